@@ -1,0 +1,1 @@
+"""The ways in: HTTP, reports and the command line."""

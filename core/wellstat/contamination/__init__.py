@@ -1,0 +1,1 @@
+"""How much a chip leaks, and its true concentrations."""

@@ -1,0 +1,1 @@
+"""Chips from the files that instruments and spreadsheets save."""

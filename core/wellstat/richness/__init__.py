@@ -1,0 +1,1 @@
+"""How many kinds a pool holds."""

@@ -1,0 +1,1 @@
+"""Job records in Redis, and the Celery workers that run them."""
