@@ -1,0 +1,49 @@
+"""The `wellstat` command. A subcommand's module is imported only when it runs."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from wellstat import __version__
+from wellstat_api.cli.errors import as_failure
+
+# The summaries stand here so that `wellstat --help` imports none of the modules.
+COMMANDS = {
+    "fit": ("fit", "Measure a chip's leaks and correct its concentrations."),
+    "richness": ("richness", "Estimate how many kinds a pool holds."),
+    "simulate": ("simulate", "Write a synthetic chip."),
+    "serve": ("service", "Run the whole service: API, workers and a private Redis."),
+    "api": ("service", "Run only the API, against an existing Redis."),
+    "worker": ("service", "Run only a worker, against an existing Redis."),
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, _ = COMMANDS[cmd_name]
+        command: click.Command = getattr(import_module(f"{__name__}.{module}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (ValueError, OSError) as error:
+            if failure := as_failure(error):
+                raise failure from error
+            raise
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def main() -> None:
+    """Statistics for microwell plates and digital PCR chips."""

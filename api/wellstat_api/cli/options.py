@@ -1,0 +1,107 @@
+"""Command-line options made from a pydantic model, so that each is declared once."""
+
+from collections.abc import Callable, Collection, Iterator
+from functools import wraps
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import click
+from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
+
+from wellstat_api.cli.errors import BadInput, Location, explain
+
+Command = Callable[..., Any]
+FieldPath = tuple[str, ...]
+
+
+def model_options(
+    model: type[BaseModel], keyword: str, skip: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """Give a command an option for each field, and pass it the validated model as `keyword`.
+
+    `max_rate` becomes --max-rate, and a nested `abc.draws` becomes --abc-draws. A list is an
+    option to repeat, and a mapping one to repeat with NAME=VALUE.
+    """
+    fields = {path: field for path, field in _leaves(model) if path[0] not in skip}
+
+    def option_at(location: Location) -> str:
+        return next((_flag(path) for path in fields if path == tuple(location[: len(path)])), "")
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**arguments: Any) -> Any:
+            given: dict[str, Any] = {}
+            for path, field in fields.items():
+                value = arguments.pop("_".join(path))
+                if value is None or value == ():
+                    continue
+                parent = given
+                for name in path[:-1]:
+                    parent = parent.setdefault(name, {})
+                is_mapping = get_origin(_bare(field.annotation)) is dict
+                parent[path[-1]] = _mapping(_flag(path), value) if is_mapping else value
+            try:
+                arguments[keyword] = model(**given)
+            except ValidationError as error:
+                raise BadInput(explain(error, option_at)) from error
+            return command(**arguments)
+
+        for path, field in reversed(fields.items()):
+            _option(path, field)(run)
+        return run
+
+    return decorate
+
+
+def _bare(annotation: Any) -> Any:
+    """A type without its constraints and its `| None`."""
+    if get_origin(annotation) in (Annotated, Union, UnionType):
+        return _bare(next(kind for kind in get_args(annotation) if kind is not NoneType))
+    return annotation
+
+
+def _leaves(model: type[BaseModel], path: FieldPath = ()) -> Iterator[tuple[FieldPath, FieldInfo]]:
+    for name, field in model.model_fields.items():
+        kind = _bare(field.annotation)
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
+            yield from _leaves(kind, (*path, name))
+        else:
+            yield (*path, name), field
+
+
+def _flag(path: FieldPath) -> str:
+    return "--" + "-".join(path).replace("_", "-")
+
+
+def _option(path: FieldPath, field: FieldInfo) -> Callable[[Command], Command]:
+    """Values stay text, and an option that is left out stays None: the model does the rest."""
+    flag, kind = _flag(path), _bare(field.annotation)
+    settings: dict[str, Any] = {}
+    if kind is bool:
+        flag += f"/--no-{flag[2:]}" if field.default is True else ""
+        settings = {"is_flag": True, "default": None}
+    elif get_origin(kind) is Literal:
+        settings = {"type": click.Choice(get_args(kind), case_sensitive=False)}
+    elif get_origin(kind) is dict:
+        settings = {"multiple": True, "metavar": "NAME=VALUE"}
+    elif get_origin(kind) in (list, tuple):
+        settings = {"multiple": True}
+    else:
+        settings = {"metavar": {int: "INTEGER", float: "NUMBER"}.get(kind, "TEXT")}
+    help_text = (field.description or "").replace("`", "")
+    if settings.get("multiple"):
+        help_text += " Repeat for each."
+    elif kind is not bool and isinstance(field.default, str | int | float):
+        help_text += f" [default: {field.default}]"
+    return click.option(flag, "_".join(path), help=help_text.strip(), **settings)
+
+
+def _mapping(flag: str, pairs: tuple[str, ...]) -> dict[str, str]:
+    mapping: dict[str, str] = {}
+    for pair in pairs:
+        name, _, value = pair.rpartition("=")
+        if not name or name in mapping:
+            raise BadInput(f"{flag} takes NAME=VALUE, once for each name; got {pair!r}.")
+        mapping[name] = value
+    return mapping
