@@ -1,26 +1,103 @@
 """How to read a file, and how it was read."""
 
+import math
+import re
 from dataclasses import dataclass
+from typing import Literal, Self, get_args
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from wellstat.chip import Chip, Lattice
-from wellstat.schema import Model
+from wellstat.schema import InputError, Model
+
+Role = Literal["row", "column", "valid", "invalid", "panel", "channel", "call", "intensity"]
 
 
 class ReadOptions(Model):
-    lattice: Lattice | None = Field(None, description="Needed unless the format fixes it.")
+    """Every option is one string, so that a form field or a command-line option can carry it."""
+
+    lattice: Lattice | None = Field(
+        None, description="How the wells lie. Needed unless the file says so or has no positions."
+    )
+    channels: str | None = Field(
+        None,
+        max_length=2000,
+        description="The channels to read, such as `FAM,VIC`; by default, all.",
+    )
+    thresholds: str | None = Field(
+        None,
+        max_length=2000,
+        description="For intensities: a well above its channel's threshold is positive. "
+        "Such as `FAM=1200,VIC=850.5`.",
+    )
+    columns: str | None = Field(
+        None,
+        max_length=2000,
+        description="The columns of a table with an unusual header, such as `row=Y,column=X`. "
+        f"The roles are {', '.join(get_args(Role))}.",
+    )
+    panel: str | None = Field(None, max_length=200, description="Read only this panel of a plate.")
+    part: str | None = Field(
+        None,
+        max_length=200,
+        description="The sheet of a workbook, the file in a zip, or the array in a .npz or .mat.",
+    )
+    decimal: Literal["point", "comma"] | None = Field(
+        None, description="The decimal mark of intensities, where the file leaves it open."
+    )
+
+    @property
+    def channel_names(self) -> list[str]:
+        return _items(self.channels)
+
+    @property
+    def threshold_by_channel(self) -> dict[str, float]:
+        pairs = _pairs("thresholds", self.thresholds, "FAM=1200,VIC=850.5")
+        try:
+            thresholds = {name: float(value) for name, value in pairs.items()}
+            if all(map(math.isfinite, thresholds.values())):
+                return thresholds
+        except ValueError:
+            pass
+        raise InputError("Each of `thresholds` must be a number, as in `FAM=1200,VIC=850.5`.")
+
+    @property
+    def column_by_role(self) -> dict[str, str]:
+        pairs = _pairs("columns", self.columns, "row=Y,column=X")
+        columns = {role.lower(): name for role, name in pairs.items()}
+        if not set(columns) <= set(get_args(Role)):
+            raise InputError(f"The roles in `columns` are {', '.join(get_args(Role))}.")
+        return columns
+
+    @model_validator(mode="after")
+    def _lists_parse(self) -> Self:
+        _ = self.threshold_by_channel, self.column_by_role
+        return self
 
 
 class Source(Model):
     """How a file was read."""
 
-    name: str
-    format: str
+    name: str = Field(description="The file's name.")
+    format: str = Field(description="Such as `table`, `grid`, `biomark` or `mat`.")
     notes: list[str] = Field(description="What was taken for what, and what was left unused.")
 
 
 @dataclass(frozen=True)
 class Reading:
+    """A file of one chip has one panel."""
+
     panels: dict[str, Chip]
     source: Source
+
+
+def _items(text: str | None) -> list[str]:
+    return [item.strip() for item in re.split("[,;]", text or "") if item.strip()]
+
+
+def _pairs(option: str, text: str | None, example: str) -> dict[str, str]:
+    parts = [item.partition("=") for item in _items(text)]
+    pairs = {key.strip(): value.strip() for key, _, value in parts}
+    if not all(pairs) or not all(pairs.values()) or len(pairs) < len(parts):
+        raise InputError(f"Write `{option}` as in `{example}`, with each name once.")
+    return pairs
