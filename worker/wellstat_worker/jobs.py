@@ -1,0 +1,86 @@
+"""What callers see of a job, and what they may ask about jobs."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from wellstat.schema import Model
+from wellstat_worker.kinds import Kind, Result
+
+Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
+MetadataKey = Annotated[str, StringConstraints(min_length=1, max_length=100)]
+MetadataValue = Annotated[str, StringConstraints(max_length=1000)] | bool | int | float | None
+Metadata = Annotated[
+    dict[MetadataKey, MetadataValue],
+    Field(max_length=32, description="Your own labels. They come back, and filter the list."),
+]
+
+
+class JobError(Model):
+    code: Literal["invalid_input", "time_limit", "worker_lost", "internal_error"]
+    message: str
+
+
+class Callback(Model):
+    """How the webhook has fared."""
+
+    status: Literal["pending", "delivered", "failed"]
+    attempts: int
+
+
+class JobSummary(Model):
+    """A job without its result."""
+
+    id: str
+    kind: Kind
+    status: Status
+    progress: float = Field(description="The share done, from 0 to 1.")
+    attempts: int = Field(description="Above 1 if a worker was lost on the way.")
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    metadata: Metadata
+    callback: Callback | None = None
+    error: JobError | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class Job(JobSummary):
+    result: Result | None = None
+
+
+@dataclass(frozen=True)
+class StoredJob:
+    """A job whose result stays the JSON that the worker wrote, which can run to megabytes."""
+
+    summary: JobSummary
+    result: bytes | None
+
+    def json(self) -> bytes:
+        """The JSON of a `Job`."""
+        summary = self.summary.model_dump_json().encode()
+        return b'%s,"result":%s}' % (summary.removesuffix(b"}"), self.result or b"null")
+
+
+class JobFilter(Model):
+    """Jobs must match every field given. A time without an offset is in UTC."""
+
+    status: Status | None = None
+    kind: Kind | None = None
+    created_after: datetime | None = Field(None, description="At this time or later.")
+    created_before: datetime | None = Field(None, description="Earlier than this time.")
+    metadata: Metadata = Field(default_factory=dict)
+    limit: int = Field(50, ge=1, le=500)
+    cursor: str | None = Field(
+        None, pattern=r"^[0-9]{1,18}$", description="`next_cursor` of the page before."
+    )
+
+
+class JobPage(Model):
+    jobs: list[JobSummary] = Field(description="Newest first.")
+    next_cursor: str | None = Field(description="Null on the last page.")

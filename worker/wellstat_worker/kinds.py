@@ -1,0 +1,117 @@
+"""The kinds of job, and their stored input. A new kind is a function here and a route."""
+
+import hashlib
+import io
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from wellstat.chip import Chip
+from wellstat.contamination.options import AbcSettings, FitOptions, PublishedSettings
+from wellstat.contamination.results import FitResult, PlateResult
+from wellstat.files.schema import Source
+from wellstat.richness.schema import SimulationRequest, SimulationResult
+from wellstat.schema import Model
+from wellstat.work import Work
+
+Kind = Literal["fit", "plate", "richness_simulation"]
+Result = FitResult | PlateResult | SimulationResult
+Lane = Literal["quick", "long"]
+Panels = Mapping[str, Chip]
+
+# Cost is counted in simulated wells. It only chooses the lane, so a rough count will do.
+QUICK_COST = 150_000_000
+CHIPS_PER_SEARCH = 30
+PANEL_OVERHEAD = 20_000
+
+
+# The numerics are imported on use, so that naming a kind does not load the compiler.
+def _fit(options: FitOptions, panels: Panels, work: Work) -> FitResult:
+    from wellstat.contamination.fit import fit_chip
+
+    (chip,) = panels.values()
+    return fit_chip(chip, options, work)
+
+
+def _plate(options: FitOptions, panels: Panels, work: Work) -> PlateResult:
+    from wellstat.contamination.plate import fit_plate
+
+    return fit_plate(panels, options, work)
+
+
+def _simulation(request: SimulationRequest, panels: Panels, work: Work) -> SimulationResult:
+    from wellstat.richness.simulation import simulate_likelihood
+
+    return simulate_likelihood(request, work)
+
+
+def _fit_cost(options: FitOptions, panels: Panels) -> int:
+    published = options.published or PublishedSettings()
+    chips = {
+        "efficient": CHIPS_PER_SEARCH,
+        "published": CHIPS_PER_SEARCH * published.simulations * published.starts,
+        "abc": (options.abc or AbcSettings()).simulations,
+    }[options.method]
+    return chips * sum(chip.calls.size + PANEL_OVERHEAD for chip in panels.values())
+
+
+def _simulation_cost(request: SimulationRequest, panels: Panels) -> int:
+    return QUICK_COST + 1
+
+
+class Recipe(NamedTuple):
+    options: type[Model]
+    run: Callable[[Any, Panels, Work], Result]
+    cost: Callable[[Any, Panels], int]
+
+
+KINDS: dict[Kind, Recipe] = {
+    "fit": Recipe(FitOptions, _fit, _fit_cost),
+    "plate": Recipe(FitOptions, _plate, _fit_cost),
+    "richness_simulation": Recipe(SimulationRequest, _simulation, _simulation_cost),
+}
+
+
+@dataclass(frozen=True)
+class JobInput:
+    """`packed` is a line of JSON, then the panels one after another."""
+
+    kind: Kind
+    lane: Lane
+    packed: bytes
+    sha256: str
+
+
+def pack(
+    kind: Kind, options: Model, panels: Panels | None = None, source: Source | None = None
+) -> JobInput:
+    panels = panels or {}
+    chips = {name: chip.to_bytes() for name, chip in panels.items()}
+    header = {
+        "options": options.model_dump(mode="json"),
+        "source": source and source.model_dump(mode="json"),
+        "panels": {name: len(chip) for name, chip in chips.items()},
+    }
+    packed = b"".join([json.dumps(header).encode(), b"\n", *chips.values()])
+    lane: Lane = "quick" if KINDS[kind].cost(options, panels) <= QUICK_COST else "long"
+    return JobInput(kind, lane, packed, hashlib.sha256(packed).hexdigest())
+
+
+def unpack(kind: Kind, packed: bytes) -> tuple[Model, dict[str, Chip], Source | None]:
+    stream = io.BytesIO(packed)
+    header = json.loads(stream.readline())
+    return (
+        KINDS[kind].options.model_validate(header["options"]),
+        {name: Chip.from_bytes(stream.read(size)) for name, size in header["panels"].items()},
+        header["source"] and Source.model_validate(header["source"]),
+    )
+
+
+def compute(kind: Kind, packed: bytes, work: Work) -> bytes:
+    """A job's result as JSON."""
+    options, panels, source = unpack(kind, packed)
+    result = KINDS[kind].run(options, panels, work)
+    if source:
+        result = result.model_copy(update={"source": source})
+    return result.model_dump_json().encode()

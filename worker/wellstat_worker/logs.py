@@ -1,0 +1,40 @@
+"""One stream of structured logs on stderr: readable on a terminal, JSON lines anywhere else."""
+
+import logging
+import sys
+
+import structlog
+from structlog.typing import Processor
+
+from wellstat_worker.settings import Settings
+
+# At `info` these log every message or every URL called, and a callback's URL may hold a secret.
+CHATTY = ("celery", "kombu", "httpx", "httpcore", "numba", "filelock", "matplotlib", "PIL", "redis")
+
+
+def configure_logging(settings: Settings) -> None:
+    stamp: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper("iso"),
+        structlog.processors.format_exc_info,  # no local variables, which hold keys and samples
+    ]
+    render: Processor = structlog.processors.JSONRenderer()
+    if sys.stderr.isatty():
+        plain = structlog.dev.plain_traceback
+        render = structlog.dev.ConsoleRenderer(repr_native_str=True, exception_formatter=plain)
+    structlog.configure(
+        processors=[*stamp, render],
+        wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
+    )
+
+    libraries = logging.StreamHandler()
+    libraries.setFormatter(
+        structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=stamp)
+    )
+    logging.basicConfig(handlers=[libraries], level=settings.log_level.upper(), force=True)
+    logging.captureWarnings(True)
+    for name in CHATTY:
+        logging.getLogger(name).setLevel(max(logging.WARNING, logging.root.level))

@@ -1,0 +1,97 @@
+"""Everything that an operator can set, read from WELLSTAT_* environment variables."""
+
+import base64
+import hashlib
+import hmac
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from wellstat.schema import InputError
+from wellstat.work import cores
+
+MIN_KEY_LENGTH = 16
+MIN_SECRET_BYTES = 24  # the least that Standard Webhooks allows
+
+
+def _split(listed: object) -> object:
+    return listed.replace(",", " ").split() if isinstance(listed, str) else listed
+
+
+Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+Secrets = Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="WELLSTAT_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    host: str = Field("127.0.0.1", description="The address to listen on.")
+    port: int = Field(8000, ge=0, le=65535, description="The port to listen on.")
+    data_dir: Path | None = Field(None, description="Where `serve` keeps the jobs.")
+    redis_url: SecretStr = Field(
+        SecretStr("redis://127.0.0.1:6379/0"), description="The Redis of `api` and `worker`."
+    )
+    cores: int = Field(
+        default_factory=cores, ge=1, le=1024, description="The cores that a worker uses."
+    )
+
+    api_keys: Secrets = Field([], description="Each is KEY or NAME:KEY; a name shares its jobs.")
+    allowed_hosts: Names = Field([], description="Further names that callers may use in `Host`.")
+    webhook_hosts: Names = Field([], description="Each HOST or HOST:PORT that may be called back.")
+    webhook_secret: SecretStr | None = Field(None, description="Signs webhooks: whsec_BASE64.")
+
+    max_body_bytes: int = Field(256 * 2**20, ge=1024, description="The largest request.")
+    max_wait_seconds: float = Field(60, ge=0, description="The cap on `Prefer: wait`.")
+    max_queued: int = Field(10_000, ge=1, description="Waiting jobs in a lane; then 429.")
+    time_limit_seconds: float = Field(3600, gt=0, description="A job fails after running so long.")
+    retention_days: float | None = Field(None, gt=0, description="Erase jobs that ended earlier.")
+    lease_seconds: float = Field(10, ge=1, description="A worker silent for so long loses its job.")
+    drain_seconds: float = Field(8, ge=0, description="How long a stopping worker may finish work.")
+    min_free_disk_mb: int = Field(100, ge=0, description="With less free, `serve` refuses jobs.")
+    redis_memory_mb: int | None = Field(None, ge=1, description="Past it, `serve` refuses jobs.")
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        "info", description="The least that is logged."
+    )
+
+    @field_validator("api_keys")
+    @classmethod
+    def _keys_are_long(cls, keys: list[SecretStr]) -> list[SecretStr]:
+        if any(len(key.get_secret_value().rpartition(":")[2]) < MIN_KEY_LENGTH for key in keys):
+            raise InputError(
+                f"A key needs {MIN_KEY_LENGTH} characters or more; try `openssl rand -hex 24`."
+            )
+        return keys
+
+    @field_validator("redis_url")
+    @classmethod
+    def _is_redis_url(cls, url: SecretStr) -> SecretStr:
+        if not url.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
+            raise InputError("Start the address with redis://, rediss:// or unix://.")
+        return url
+
+    @model_validator(mode="after")
+    def _webhooks_can_be_signed(self) -> Self:
+        if self.webhook_hosts and len(self.signing_key()) < MIN_SECRET_BYTES:
+            raise InputError(
+                "WELLSTAT_WEBHOOK_HOSTS needs WELLSTAT_WEBHOOK_SECRET, of at least "
+                f"{MIN_SECRET_BYTES} bytes; try `echo whsec_$(openssl rand -base64 32)`."
+            )
+        return self
+
+    def signing_key(self) -> bytes:
+        secret = self.webhook_secret.get_secret_value() if self.webhook_secret else ""
+        return base64.b64decode(secret.removeprefix("whsec_"), validate=True)
+
+    def owner(self, presented: str | None) -> str | None:
+        """Whose jobs a caller with this API key sees, or None if the key is refused."""
+        if not self.api_keys:
+            return "local"
+        for entry in self.api_keys:
+            name, _, key = entry.get_secret_value().rpartition(":")
+            if hmac.compare_digest(key.encode(), (presented or "").encode(errors="replace")):
+                return name or hashlib.sha256(key.encode()).hexdigest()[:32]
+        return None
