@@ -1,0 +1,257 @@
+"""What a caller may ask about a pool, and the answers."""
+
+from collections import Counter
+from decimal import Decimal, InvalidOperation
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+
+from wellstat.schema import Estimate, Flag, InputError, Level, Model, Seed, TooLargeError
+
+MAX_DRAWS = 10**13
+MAX_SIZE = 10**30
+MAX_COUNTS = 1_000_000
+MAX_FREQUENCIES = 100_000
+MAX_BATCH_CURVE_POINTS = 50_000
+MAX_GRID_SIZES = 10_000
+MAX_SIMULATED_DRAWS = 2 * 10**10
+
+PRIOR_POWERS = {"jeffreys": -1.5, "log_uniform": -1.0, "uniform": 0.0}
+
+
+def _as_written(number: object) -> object:
+    """Read 1e30 as 10^30: people write large numbers so, and no float holds it."""
+    if isinstance(number, bool):
+        raise InputError("Give a whole number.")
+    if isinstance(number, str | float):
+        try:
+            written = Decimal(str(number))
+            if written.adjusted() < 100 and written == written.to_integral_value():
+                return int(written)
+        except (InvalidOperation, OverflowError):
+            pass  # pydantic names the fault
+    return number
+
+
+Draws = Annotated[int, Field(ge=1, le=MAX_DRAWS), BeforeValidator(_as_written)]
+MoreDraws = Annotated[int, Field(ge=0, le=MAX_DRAWS), BeforeValidator(_as_written)]
+Size = Annotated[int, Field(ge=1, le=MAX_SIZE), BeforeValidator(_as_written)]
+Count = Annotated[int, Field(ge=0, le=MAX_DRAWS)]
+
+
+class Prior(Model):
+    kind: Literal["jeffreys", "log_uniform", "uniform"] = Field(
+        default="jeffreys", description="Weighs a size s by s^-3/2, by 1/s, or evenly."
+    )
+    min: Size | None = Field(default=None, description="The pool has at least this many kinds.")
+    max: Size | None = Field(default=None, description="The pool has at most this many kinds.")
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.min and self.max and self.min > self.max:
+            raise InputError("The prior's min is above its max: swap them.")
+        return self
+
+
+class Sample(Model):
+    """Draws from a pool, in one of three forms, and how to reason from them."""
+
+    draws: Draws | None = Field(default=None, description="How many were drawn.")
+    distinct: Draws | None = Field(default=None, description="How many kinds they showed.")
+    counts: Annotated[list[Count], Field(fail_fast=True)] | None = Field(
+        default=None, description=f"How often each kind was drawn, for up to {MAX_COUNTS:,} kinds."
+    )
+    frequency_counts: dict[Count, Count] | None = Field(
+        default=None,
+        max_length=MAX_FREQUENCIES,
+        description="How many kinds were drawn once, twice, and so on.",
+    )
+    prior: Prior = Prior()
+    level: Level = 0.95
+
+    @cached_property
+    def frequencies(self) -> dict[int, int]:
+        """The number of kinds for each count, or nothing if the counts were not given."""
+        given = Counter(self.counts) if self.counts else self.frequency_counts or {}
+        return {count: kinds for count, kinds in given.items() if count and kinds}
+
+    @property
+    def totals(self) -> tuple[int, int]:
+        """The draws and the distinct kinds, whichever form they came in."""
+        if self.draws and self.distinct:
+            return self.draws, self.distinct
+        draws = sum(count * kinds for count, kinds in self.frequencies.items())
+        return draws, sum(self.frequencies.values())
+
+    def check_form(self) -> None:
+        pair = self.draws or self.distinct
+        forms = 3 - (pair, self.counts, self.frequency_counts).count(None)
+        if forms != 1 or (self.draws is None) != (self.distinct is None):
+            raise InputError("Give one of: draws with distinct, counts, or frequency_counts.")
+        if self.counts and len(self.counts) > MAX_COUNTS:
+            raise TooLargeError(f"counts takes {MAX_COUNTS:,} kinds: send frequency_counts.")
+        draws, distinct = self.totals
+        if not 1 <= draws <= MAX_DRAWS:
+            raise InputError(f"The counts must add up to between 1 and {MAX_DRAWS:,} draws.")
+        _check_distinct(draws, distinct)
+
+    def check_prior(self) -> None:
+        draws, distinct = self.totals
+        if self.prior.max and self.prior.max < distinct:
+            raise InputError(f"Raise the prior's max: {distinct:,} kinds were seen already.")
+        if not self.prior.max and draws - distinct - PRIOR_POWERS[self.prior.kind] <= 1:
+            raise InputError(
+                f"With so few repeats the {self.prior.kind} prior has no proper posterior: "
+                "give the prior a max, or use the jeffreys prior."
+            )
+
+
+def _check_distinct(draws: int, distinct: int) -> None:
+    if distinct > draws:
+        raise InputError(f"distinct ({distinct:,}) cannot exceed draws ({draws:,}): check both.")
+
+
+class RichnessRequest(Sample):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"draws": 90, "distinct": 88}]})
+
+    at_least: Size | None = Field(
+        default=None, description="Ask for the probability of at least this many kinds."
+    )
+    curve_points: int = Field(
+        default=0, ge=0, le=2000, description="Ask for the posterior at up to this many sizes."
+    )
+
+    @model_validator(mode="after")
+    def _answerable(self) -> Self:
+        self.check_form()
+        self.check_prior()
+        return self
+
+
+class Interval(Model):
+    low: int
+    high: int | None = Field(description="Null with no repeats and no max.")
+
+
+class CurvePoint(Model):
+    size: int
+    probability: float = Field(description="Of exactly this size.")
+    cumulative: float = Field(description="Of this size or less.")
+
+
+class RichnessResult(Model):
+    draws: int
+    distinct: int
+    mle: int | None = Field(description="The most likely size within the prior's bounds.")
+    mode: int
+    median: int
+    mean: float | None = Field(description="Null where it is infinite.")
+    interval: Interval = Field(description="With equal tails.")
+    level: float
+    prior: Prior
+    probability_at_least: float | None = None
+    curve: list[CurvePoint] | None = None
+    chao1: Estimate | None = Field(
+        default=None, description="From counts: a lower estimate that allows unequal abundances."
+    )
+    chao1_standard_error: float | None = None
+    coverage: float | None = Field(
+        default=None, description="From counts: the chance that the next draw is a kind seen."
+    )
+    equal_abundance_p_value: float | None = None
+    use: Literal["posterior", "lower_bound", "chao1"] = Field(
+        description="The figure to report: the median with its interval, interval.low, or chao1."
+    )
+    flags: list[Flag]
+
+
+class BatchRequest(Model):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"samples": {"A1": {"draws": 384, "distinct": 250}}}]}
+    )
+
+    samples: dict[Annotated[str, Field(max_length=200)], RichnessRequest] = Field(
+        min_length=1, max_length=2000, description="By name."
+    )
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if sum(sample.curve_points for sample in self.samples.values()) > MAX_BATCH_CURVE_POINTS:
+            raise TooLargeError(f"Ask for at most {MAX_BATCH_CURVE_POINTS:,} curve_points in all.")
+        return self
+
+
+class BatchResult(Model):
+    samples: dict[str, RichnessResult]
+
+
+class Grid(Model):
+    min: Size
+    max: Size
+    step: Size = 1
+
+    @property
+    def sizes(self) -> range:
+        return range(self.min, self.max + 1, self.step)
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if self.min > self.max:
+            raise InputError("The grid's min is above its max: swap them.")
+        if self.sizes[MAX_GRID_SIZES:]:
+            raise TooLargeError(f"A grid has at most {MAX_GRID_SIZES:,} sizes: raise step.")
+        return self
+
+
+class SimulationRequest(Model):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {"draws": 90, "distinct": 88, "sizes": {"min": 90, "max": 20000, "step": 50}}
+            ]
+        }
+    )
+
+    draws: int = Field(ge=1, le=10**7)
+    distinct: Draws
+    sizes: Grid = Field(description="The pool sizes to try.")
+    runs: int = Field(default=1000, ge=1, le=10**8, description="Samples drawn at each size.")
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _answerable(self) -> Self:
+        _check_distinct(self.draws, self.distinct)
+        sizes = self.sizes.sizes
+        if sizes[-1] < self.distinct:
+            raise InputError(f"Raise sizes.max: no smaller pool shows {self.distinct:,} kinds.")
+        if len(sizes) * self.runs * self.draws > MAX_SIMULATED_DRAWS:
+            raise TooLargeError(
+                f"sizes × runs × draws may be at most {MAX_SIMULATED_DRAWS:,}: "
+                "lower runs or raise sizes.step."
+            )
+        return self
+
+
+class Comparison(Model):
+    simulated: float
+    exact: float
+    residual: float = Field(description="Simulated minus exact.")
+    standard_error: float = Field(description="The Monte Carlo error of the simulated value.")
+
+
+class SimulatedPoint(Model):
+    size: int
+    hits: int = Field(description="Runs that showed exactly `distinct` kinds.")
+    probability: Comparison = Field(description="Of `distinct` kinds, at this size.")
+    normalised: Comparison | None = Field(
+        description="The same, scaled to sum to 1 over the grid. Null if no run hit."
+    )
+
+
+class SimulationResult(Model):
+    request: SimulationRequest
+    simulated_peak: int | None = Field(description="The size with the most hits.")
+    exact_peak: int = Field(description="The most likely size on the grid.")
+    points: list[SimulatedPoint]
+    flags: list[Flag]
