@@ -170,7 +170,7 @@ function operations.figures(lease)
   for place, lane in ipairs(LANES) do
     local oldest = call('ZRANGE', 'queued:' .. lane, 0, 0, 'WITHSCORES')[2] or now
     lanes[place] = {lane, call('ZCARD', 'queued:' .. lane), math.max(0, now - oldest),
-      call('ZCOUNT', 'workers:' .. lane, now - lease * SECOND, '+inf')}
+      #operations.workers(lane, lease)}
   end
   return {lanes, call('HGETALL', 'counts'), call('ZCARD', 'webhooks')}
 end
@@ -209,6 +209,10 @@ end
 
 function operations.check_in(lane, worker) call('ZADD', 'workers:' .. lane, now, worker) end
 function operations.check_out(lane, worker) call('ZREM', 'workers:' .. lane, worker) end
+
+function operations.workers(lane, lease)
+  return call('ZRANGEBYSCORE', 'workers:' .. lane, now - lease * SECOND, '+inf')
+end
 
 function operations.forget_workers()
   for _, lane in ipairs(LANES) do call('DEL', 'workers:' .. lane) end
@@ -256,6 +260,6 @@ end
 
 -- A full Redis stops a script only at its first write, and lets any deletion pass. So new jobs
 -- are refused, while accepted ones can still run, end and be erased.
-local reads = {get = true, input = true, list = true, figures = true}
+local reads = {get = true, input = true, list = true, figures = true, workers = true}
 if not reads[ARGV[1]] and ARGV[1] ~= 'submit' then call('DEL', 'nothing') end
 return operations[ARGV[1]](unpack(ARGV, 2))

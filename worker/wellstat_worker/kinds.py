@@ -57,7 +57,7 @@ def _fit_cost(options: FitOptions, panels: Panels) -> int:
 
 
 def _simulation_cost(request: SimulationRequest, panels: Panels) -> int:
-    return QUICK_COST + 1
+    return len(request.sizes.sizes) * request.runs * request.draws
 
 
 class Recipe(NamedTuple):

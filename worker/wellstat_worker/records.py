@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+import socket
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from importlib.resources import files
-from typing import Any
+from typing import Any, get_args
 
 import redis
 import redis.asyncio
@@ -14,6 +15,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from wellstat_worker.jobs import JobSummary
+from wellstat_worker.kinds import Lane
 from wellstat_worker.settings import Settings
 
 FORMAT = b"1"
@@ -36,9 +38,7 @@ def _unavailable(error: Exception) -> UnavailableError:
         return UnavailableError(
             "The job store is full. Delete old jobs, or give Redis more memory."
         )
-    unavailable = UnavailableError("The job store does not answer. Try again shortly.")
-    unavailable.add_note(f"{type(error).__name__}: {error}")
-    return unavailable
+    return UnavailableError("The job store does not answer. Try again shortly.")
 
 
 class Script:
@@ -84,6 +84,16 @@ def blocking_script(settings: Settings) -> BlockingScript:
             raise _unavailable(error) from error
 
     return call
+
+
+def worker_is_up(settings: Settings) -> bool:
+    """Whether slots on this machine have lately checked in for every lane."""
+    script, here = blocking_script(settings), f"{socket.gethostname()} ".encode()
+    try:
+        lanes = [script("workers", lane, settings.lease_seconds) for lane in get_args(Lane)]
+    except UnavailableError:
+        return False
+    return all(any(name.startswith(here) for name in names) for names in lanes)
 
 
 def microseconds(time: datetime) -> int:

@@ -17,7 +17,8 @@ MIN_SECRET_BYTES = 24  # the least that Standard Webhooks allows
 
 
 def _split(listed: object) -> object:
-    return listed.replace(",", " ").split() if isinstance(listed, str) else listed
+    """A list of only commas keeps one empty entry, so that it cannot pass for "no keys"."""
+    return (listed.replace(",", " ").split() or [""]) if isinstance(listed, str) else listed
 
 
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
@@ -73,18 +74,29 @@ class Settings(BaseSettings):
             raise InputError("Start the address with redis://, rediss:// or unix://.")
         return url
 
+    @field_validator("webhook_hosts")
+    @classmethod
+    def _are_hosts(cls, hosts: list[str]) -> list[str]:
+        if any("/" in host or "*" in host for host in hosts):
+            raise InputError("Write each as HOST or HOST:PORT, with no scheme, path or wildcard.")
+        return hosts
+
     @model_validator(mode="after")
     def _webhooks_can_be_signed(self) -> Self:
         if self.webhook_hosts and len(self.signing_key()) < MIN_SECRET_BYTES:
             raise InputError(
-                "WELLSTAT_WEBHOOK_HOSTS needs WELLSTAT_WEBHOOK_SECRET, of at least "
+                "WELLSTAT_WEBHOOK_HOSTS needs WELLSTAT_WEBHOOK_SECRET, the base64 of at least "
                 f"{MIN_SECRET_BYTES} bytes; try `echo whsec_$(openssl rand -base64 32)`."
             )
         return self
 
     def signing_key(self) -> bytes:
+        """Empty if the secret is missing or not base64."""
         secret = self.webhook_secret.get_secret_value() if self.webhook_secret else ""
-        return base64.b64decode(secret.removeprefix("whsec_"), validate=True)
+        try:
+            return base64.b64decode(secret.removeprefix("whsec_"), validate=True)
+        except ValueError:
+            return b""
 
     def owner(self, presented: str | None) -> str | None:
         """Whose jobs a caller with this API key sees, or None if the key is refused."""

@@ -1,0 +1,66 @@
+"""`wellstat serve`, `api` and `worker`. Each imports only what its role needs."""
+
+import os
+from collections.abc import Callable
+
+import click
+
+from wellstat_api.cli.options import Command, model_options
+from wellstat_worker.logs import configure_logging
+from wellstat_worker.settings import Settings
+
+MORE = "Every other setting comes from a WELLSTAT_* variable; see docs/operations.md."
+
+
+def _flags(*names: str) -> Callable[[Command], Command]:
+    return model_options(Settings, "settings", skip=Settings.model_fields.keys() - names)
+
+
+def _prepare(settings: Settings) -> None:
+    # Read when NumPy is first imported. Jobs share the cores out themselves.
+    for library in ("OPENBLAS_NUM", "MKL_NUM", "OMP_NUM", "VECLIB_MAXIMUM"):
+        os.environ[f"{library}_THREADS"] = "1"
+    configure_logging(settings)
+
+
+@click.command(epilog=MORE)
+@_flags("host", "port", "data_dir", "cores")
+def serve(settings: Settings) -> None:
+    """Run the whole service: API, workers and a private Redis."""
+    _prepare(settings)
+    from wellstat_api.guards import check_binding
+    from wellstat_api.supervisor import supervise
+
+    check_binding(settings)
+    supervise(settings)
+
+
+@click.command(epilog=MORE)
+@_flags("host", "port")
+def api(settings: Settings) -> None:
+    """Run only the API, against the Redis at WELLSTAT_REDIS_URL."""
+    _prepare(settings)
+    from wellstat_api.guards import check_binding
+    from wellstat_api.server import run_api
+    from wellstat_worker.kernels import load_kernels
+
+    check_binding(settings)
+    load_kernels()
+    run_api(settings)
+
+
+@click.command(epilog=MORE)
+@_flags("cores")
+@click.option("--check", is_flag=True, help="Only exit with 0 if this machine's worker is up.")
+def worker(settings: Settings, check: bool) -> None:
+    """Run only a worker, against the Redis at WELLSTAT_REDIS_URL."""
+    _prepare(settings)
+    if check:
+        from wellstat_worker.records import worker_is_up
+
+        if not worker_is_up(settings):
+            raise click.ClickException("No worker on this machine has checked in with Redis.")
+    else:
+        from wellstat_worker.worker import run_worker
+
+        run_worker(settings)

@@ -1,0 +1,92 @@
+"""One attempt at one job, made under a lease."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import structlog
+
+from wellstat.schema import InputError
+from wellstat.work import Work
+from wellstat_worker.jobs import JobError
+from wellstat_worker.kinds import Kind, compute
+from wellstat_worker.records import Argument, BlockingScript, UnavailableError
+from wellstat_worker.settings import Settings
+
+log = structlog.get_logger()
+
+
+class StoppedError(Exception):
+    """The job is no longer this worker's: canceled, deleted, out of time or handed on."""
+
+
+@dataclass
+class Attempt:
+    """One thread calls `run`, and another calls `tend` until it returns."""
+
+    script: BlockingScript
+    settings: Settings
+    job_id: str
+    lease: str
+    started: float = field(default_factory=time.monotonic)
+    stopped: float | None = None  # when the work was told to stop
+    progress: float = 0
+    computing: bool = True
+
+    def run(self, kind: Kind, packed: bytes, threads: Callable[[], int]) -> None:
+        try:
+            result = compute(kind, packed, Work(self._report, threads))
+        except StoppedError:
+            log.info("job stopped", job_id=self.job_id)
+        except InputError as error:
+            self._fail(JobError(code="invalid_input", message=str(error)))
+        except Exception:
+            log.exception("job raised", job_id=self.job_id)
+            message = "The job met a fault in wellstat. The operator's log has it under this id."
+            self._fail(JobError(code="internal_error", message=message))
+        else:
+            self._end("succeeded", "progress", 1, "result", result)
+
+    def tend(self) -> None:
+        """Renew the lease, pass on the progress, and stop work that is no longer wanted."""
+        limit = self.settings.time_limit_seconds
+        if self.computing and time.monotonic() > self.started + limit:
+            message = (
+                f"The job passed the time limit of {limit:g} s. Ask for fewer simulations or "
+                "panels, or ask the operator to raise WELLSTAT_TIME_LIMIT_SECONDS."
+            )
+            self._stop()
+            self._fail(JobError(code="time_limit", message=message))
+        elif not self._call("renew", self.settings.lease_seconds, round(self.progress, 4)):
+            self._stop()
+
+    def hand_back(self) -> None:
+        """Let another worker start afresh, without counting this attempt."""
+        if self._call("hand_back"):
+            log.info("job handed back", job_id=self.job_id)
+
+    def _report(self, done: float) -> None:
+        if self.stopped:
+            raise StoppedError
+        self.progress = max(self.progress, float(done))
+
+    def _stop(self) -> None:
+        self.stopped = time.monotonic()
+
+    def _fail(self, error: JobError) -> None:
+        self._end("failed", "error", error.model_dump_json())
+
+    def _end(self, status: str, *fields: Argument) -> None:
+        self.computing = False
+        while True:
+            try:
+                kept = self._call("finish", status, *fields)
+                break
+            except UnavailableError:
+                time.sleep(0.25)
+        seconds = round(time.monotonic() - self.started, 4)
+        event = "job ended" if kept else "job stopped"
+        log.info(event, job_id=self.job_id, status=status if kept else None, seconds=seconds)
+
+    def _call(self, operation: str, *arguments: Argument) -> bool:
+        return bool(self.script(operation, self.job_id, self.lease, *arguments))

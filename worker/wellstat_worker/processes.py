@@ -1,0 +1,90 @@
+"""Child processes that are restarted when they die, and never outlive their parent."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable
+from multiprocessing.process import BaseProcess
+from typing import NamedTuple, Self
+
+import structlog
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+RESTART_SECONDS = 1  # between two starts of one child
+
+log = structlog.get_logger()
+
+
+class StopSignal:
+    """`received` turns true on SIGTERM or Ctrl-C."""
+
+    def __init__(self) -> None:
+        self.received = False
+        for number in STOP_SIGNALS:
+            signal.signal(number, lambda *_: setattr(self, "received", True))
+
+
+class Child(NamedTuple):
+    run: Callable[[], object]
+    process: BaseProcess
+    started: float
+
+
+class Family:
+    """Use it as `with Family() as family`; whatever still runs at the end is killed."""
+
+    def __enter__(self) -> Self:
+        self.stop_signal = StopSignal()
+        self._children: dict[str, Child] = {}
+        # The children join this shell's process group. It kills the group once its input closes,
+        # which the system does for us even after a kill -9.
+        self._reaper = subprocess.Popen(
+            ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"],
+            stdin=subprocess.PIPE,
+            process_group=0,
+        )
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._reaper.communicate()
+        for child in self._children.values():
+            child.process.kill()
+            child.process.join()
+
+    def start(self, name: str, run: Callable[[], object]) -> None:
+        def join_and_run() -> None:
+            assert self._reaper.stdin
+            os.setpgid(0, self._reaper.pid)
+            self._reaper.stdin.close()
+            for number in STOP_SIGNALS:
+                signal.signal(number, signal.SIG_DFL)
+            run()
+
+        process = multiprocessing.get_context("fork").Process(target=join_and_run, name=name)
+        process.start()
+        self._children[name] = Child(run, process, time.monotonic())
+        log.info("process started", name=name, pid=process.pid)
+
+    def exited(self) -> list[str]:
+        return [name for name, child in self._children.items() if not child.process.is_alive()]
+
+    def keep_running(self) -> None:
+        """Restart each child that exits, until a stop signal comes."""
+        while not self.stop_signal.received:
+            for name in self.exited():
+                run, process, started = self._children[name]
+                if time.monotonic() > started + RESTART_SECONDS:
+                    log.error("process exited", name=name, pid=process.pid, code=process.exitcode)
+                    self.start(name, run)
+            time.sleep(0.1)
+
+    def stop(self, seconds: float, *names: str) -> None:
+        """Ask the named children, or all, to stop, and give them some time."""
+        deadline = time.monotonic() + seconds
+        asked = [c.process for name, c in self._children.items() if name in names or not names]
+        for process in asked:
+            process.terminate()
+        while any(process.is_alive() for process in asked) and time.monotonic() < deadline:
+            time.sleep(0.02)

@@ -1,0 +1,90 @@
+"""A process that runs one lane's jobs, one at a time, as Celery delivers them."""
+
+import mmap
+import os
+import socket
+import threading
+import time
+import uuid
+from contextlib import suppress
+
+import structlog
+
+from wellstat_worker.attempt import Attempt
+from wellstat_worker.delivery import consume
+from wellstat_worker.kinds import Lane
+from wellstat_worker.processes import StopSignal
+from wellstat_worker.records import UnavailableError, blocking_script
+from wellstat_worker.settings import Settings
+
+TICK_SECONDS = 0.25
+STUCK_SECONDS = 30  # for work that was told to stop
+
+log = structlog.get_logger()
+
+
+class Slot:
+    """`busy` is memory that a worker's slots share, with a byte for each."""
+
+    def __init__(self, settings: Settings, lane: Lane, busy: mmap.mmap, place: int) -> None:
+        self._settings, self._lane, self._busy, self._place = settings, lane, busy, place
+        self._script = blocking_script(settings)
+        self._name = f"{socket.gethostname()} {os.getpid()}"
+        self._stop_signal = StopSignal()
+        self._working = threading.Lock()
+        self._attempt: Attempt | None = None
+        busy[place] = 0
+
+    def run(self) -> None:
+        """Jobs run on another thread, so this one can keep their leases whatever they do."""
+        listening = threading.Event()
+        arguments = (self._settings, self._lane, self._run_next, listening.set)
+        celery = threading.Thread(target=consume, args=arguments, daemon=True)
+        celery.start()
+        next_check_in = 0.0
+        while celery.is_alive() and not self._stop_signal.received:
+            with suppress(UnavailableError):
+                if listening.is_set() and time.monotonic() > next_check_in:
+                    self._script("check_in", self._lane, self._name)
+                    next_check_in = time.monotonic() + self._settings.lease_seconds / 5
+            self._tend()
+            time.sleep(TICK_SECONDS)
+        self._drain()
+        os._exit(0)  # without waiting for threads that may be inside compiled code
+
+    def _run_next(self) -> None:
+        with self._working, suppress(UnavailableError):  # the sweeper makes up for a lost message
+            if self._stop_signal.received:
+                return
+            lease = uuid.uuid4().hex
+            if claimed := self._script("claim", self._lane, lease, self._settings.lease_seconds):
+                job_id, kind, packed = claimed
+                self._attempt = Attempt(self._script, self._settings, job_id.decode(), lease)
+                self._busy[self._place] = 1
+                try:
+                    self._attempt.run(kind.decode(), packed, self._threads)
+                finally:
+                    self._attempt, self._busy[self._place] = None, 0
+
+    def _threads(self) -> int:
+        return max(1, self._settings.cores // max(1, self._busy[:].count(1)))
+
+    def _tend(self) -> None:
+        attempt, now = self._attempt, time.monotonic()
+        if not attempt or now < attempt.started + TICK_SECONDS:  # a quick job costs no more writes
+            return
+        if not attempt.stopped:
+            with suppress(UnavailableError):
+                attempt.tend()
+        elif now > attempt.stopped + STUCK_SECONDS:
+            log.error("job does not stop", job_id=attempt.job_id)
+            os._exit(1)
+
+    def _drain(self) -> None:
+        deadline = time.monotonic() + self._settings.drain_seconds
+        while not self._working.acquire(timeout=TICK_SECONDS) and time.monotonic() < deadline:
+            self._tend()
+        with suppress(UnavailableError):
+            if attempt := self._attempt:
+                attempt.hand_back()
+            self._script("check_out", self._lane, self._name)
