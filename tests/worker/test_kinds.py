@@ -1,0 +1,57 @@
+import json
+from typing import get_args
+
+import pytest
+
+from tests.worker.jobs import chip
+from wellstat.contamination.fit import fit_chip
+from wellstat.contamination.options import FitOptions
+from wellstat.files.schema import Source
+from wellstat.richness.schema import SimulationRequest
+from wellstat.work import UNWATCHED
+from wellstat_worker.kinds import KINDS, Kind, compute, pack, unpack
+
+SOURCE = Source(name="a\nb.csv", format="table", notes=["ø"])
+
+
+def test_every_kind_has_a_recipe():
+    assert set(KINDS) == set(get_args(Kind))
+
+
+def test_an_input_survives_packing():
+    options = FitOptions(method="abc", abc={"tolerance": 2}, seed=2**63 - 1, level=0.9)
+    panels = {"B\n2": chip(7, 3), "A1": chip(33, 1)}
+    *read, source = unpack("plate", pack("plate", options, panels, SOURCE).packed)
+    assert (read[0], source) == (options, SOURCE)
+    assert [(n, c.sha256()) for n, c in read[1].items()] == [
+        (n, c.sha256()) for n, c in panels.items()
+    ]
+
+
+def test_a_job_gives_the_librarys_result_and_its_source():
+    packed = pack("fit", FitOptions(), {"chip": chip()}, SOURCE).packed
+    expected = fit_chip(chip()).model_dump(mode="json") | {"source": SOURCE.model_dump()}
+    assert json.loads(compute("fit", packed, UNWATCHED)) == expected
+
+
+@pytest.mark.parametrize(
+    ("method", "side", "channels", "panels", "lane"),
+    [
+        ("efficient", 1000, 3, 1, "quick"),
+        ("efficient", 28, 2, 48, "quick"),
+        ("published", 300, 3, 1, "quick"),
+        ("efficient", 3000, 1, 1, "long"),
+        ("efficient", 28, 2, 1536, "long"),
+        ("abc", 28, 2, 1, "long"),
+    ],
+)
+def test_costly_fits_take_the_long_lane(method, side, channels, panels, lane):
+    named = dict.fromkeys(map(str, range(panels)), chip(side, channels))
+    assert pack("plate", FitOptions(method=method), named).lane == lane
+
+
+@pytest.mark.parametrize(("runs", "lane"), [(1000, "quick"), (100_000, "long")])
+def test_costly_simulations_take_the_long_lane(runs, lane):
+    sizes = {"min": 90, "max": 20000, "step": 50}
+    request = SimulationRequest(draws=90, distinct=88, sizes=sizes, runs=runs)
+    assert pack("richness_simulation", request).lane == lane
