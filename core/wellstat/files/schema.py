@@ -2,8 +2,8 @@
 
 import math
 import re
-from dataclasses import dataclass
-from typing import Literal, Self, get_args
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -89,6 +89,8 @@ class Reading:
 
     panels: dict[str, Chip]
     source: Source
+    fit_options: dict[str, Any] = field(default_factory=dict)
+    """Those that a JSON file sets, unchecked. The caller's own go on top."""
 
 
 def _items(text: str | None) -> list[str]:

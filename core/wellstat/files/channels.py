@@ -1,0 +1,161 @@
+"""Which columns of a table are channels, and the call on each of its lines."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wellstat.chip import INVALID, MAX_CHANNELS, check_size
+from wellstat.files import planes
+from wellstat.files.header import Table
+from wellstat.files.names import DYE, choose, key, listed
+from wellstat.files.schema import ReadOptions
+from wellstat.files.values import Column, call_of
+from wellstat.schema import InputError
+
+# A call for each line, and which lines are this channel's; None is all of them.
+Channel = tuple[NDArray[np.int8], NDArray[np.bool_] | None]
+
+_CALL_SUFFIX = re.compile(r"(?i)(?<=\w)[ _.](pos|positive|call)$")
+_NEVER_CALLS = re.compile(
+    r"(run|plate|chip|batch|lot|sample|well|rep|replicate|repeat|day|field|tile|block|group|"
+    r"cycle|dilution|volume|time|index|idx|id|n|x|y|z|column\d+|unnamed\d+)(id|no|number|name)?|"
+    r".*(threshold|intensity|rfu|amplitude|comments?|notes?|remarks?)|.+ct(value|quality|call)|"
+    r"samplerconc|chamberandpanelpanelid"
+)
+_QUALITY_WORDS = re.compile(
+    r"\b(qc|quality|flag(ged)?|ok|good|bad|pass(ed)?|fail(ed)?|status|mask(ed)?|edge|border|"
+    r"bubble|dust|empty|filled|loaded|outlier|saturated|omit(ted)?|keep|used?|usable|ignored?|"
+    r"control|checked|selected|(in)?valid|reject(ed)?|excluded?)\b"
+)
+
+
+def read_channels(
+    table: Table, options: ReadOptions, point_is_sure: bool, notes: list[str]
+) -> dict[str, Channel]:
+    """Columns taken for channels are removed from `table.others`."""
+    valid = None
+    for role in ("valid", "invalid"):
+        if role in table.roles:
+            marked = table.roles[role].validity(marks_invalid=role == "invalid")
+            valid = marked if valid is None else valid & marked
+
+    def calls(
+        name: str, column: Column, threshold: float | None, lines: NDArray[np.bool_] | None
+    ) -> Channel:
+        column = column if lines is None else column.filter(lines)
+        if threshold is None:
+            found = column.calls()
+        elif re.search(r"\bc[tq]\b", _words(column.name)):
+            raise InputError(f"{listed([column.name])} holds cycles, not intensities. Give calls.")
+        else:
+            numbers = column.numbers(options.decimal, point_is_sure)
+            found = planes.above(numbers, threshold, name, notes)
+        if valid is not None:  # all bits set is INVALID, and this is far quicker than `where`
+            found = found | (valid if lines is None else valid[lines]).view(np.int8) + INVALID
+        found = planes.settle_blanks(found, name, notes)
+        if lines is None:
+            return found, None
+        on_every_line = np.zeros(len(lines), np.int8)
+        on_every_line[lines] = found
+        return on_every_line, lines
+
+    if "channel" not in table.roles:
+        columns = _channel_columns(table, options, notes)
+        return {name: calls(name, *source, None) for name, source in columns.items()}
+
+    if table.roles["channel"].cells.n_unique() > 100 * MAX_CHANNELS:
+        check_size(table.roles["channel"].cells.n_unique(), 0)
+    names, of_line = table.roles["channel"].labels()
+    thresholds = planes.thresholds_of(names, options)
+    channels, used = {}, set()
+    for name in planes.chosen_channels(names, options, notes):
+        role = "intensity" if name in thresholds else "call"
+        if role not in table.roles:
+            raise InputError(
+                f"Column {listed([table.roles['channel'].name])} names the channels, but "
+                f"{listed([name])} has no {role} column. Name it in `columns`, as in "
+                f"`{role}=Result`; intensities also need `thresholds`."
+            )
+        used.add(role)
+        lines = of_line == names.index(name)
+        channels[name] = calls(name, table.roles[role], thresholds.get(name), lines)
+    for role in sorted({"call", "intensity"} & set(table.roles) - used):
+        unused = table.roles.pop(role)
+        table.others[unused.name] = unused
+    return channels
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+
+
+def _channel_columns(
+    table: Table, options: ReadOptions, notes: list[str]
+) -> dict[str, tuple[Column, float | None]]:
+    """Each channel's column and threshold, in a table with a column for each."""
+    others = table.others
+    forced = [table.roles.pop(role) for role in ("call", "intensity") if role in table.roles]
+    others.update({column.name: column for column in forced})
+    thresholds = planes.thresholds_of(others, options)
+    # `FAM_pos` is the channel FAM, unless the caller thresholds the column `FAM` anew.
+    column_of = {name: name for name in others}
+    for name, column in others.items():
+        short = _CALL_SUFFIX.sub("", name)
+        if short != name and not (short in others and _holds_calls(others[short])):
+            del column_of[name]
+            if short not in thresholds and _holds_calls(column):
+                column_of[short] = name
+    if options.channels:
+        shorts = [n if n in column_of else _CALL_SUFFIX.sub("", n) for n in options.channel_names]
+        names = [choose(column_of, name, "other columns", "channels") for name in shorts]
+    else:
+        names = [column.name for column in forced if column.name in column_of] or _likely_channels(
+            {name: others[column] for name, column in column_of.items()}, thresholds
+        )
+    if len(names) > MAX_CHANNELS:
+        raise InputError(
+            f"{len(names)} columns hold calls ({listed(names, 12)}). Choose up to "
+            f"{MAX_CHANNELS} with `channels`."
+        )
+    columns = {
+        name: (others.pop(column_of[name]), thresholds.get(name)) for name in dict.fromkeys(names)
+    }
+    notes.append(f"Columns taken for channels: {listed(c.name for c, _ in columns.values())}.")
+    return columns
+
+
+def _holds_calls(column: Column) -> bool:
+    """A typing slip must not hide a channel, so most cells being calls is enough."""
+    calls = [call for call in map(call_of, column.sample()) if call >= 0]
+    return 2 * calls.count(planes.UNKNOWN) < len(calls)
+
+
+def _likely_channels(columns: dict[str, Column], thresholds: dict[str, float]) -> list[str]:
+    names = []
+    for name, column in columns.items():
+        if name in thresholds:
+            names.append(name)
+        elif _NEVER_CALLS.fullmatch(key(name)):
+            continue
+        elif _holds_calls(column):
+            if _QUALITY_WORDS.search(_words(name)):
+                raise InputError(
+                    f"Column {listed([name])} may mark wells rather than hold a channel. Give "
+                    f"it the role `valid` or `invalid` in `columns`, or list the `channels`."
+                )
+            names.append(name)
+    for name, column in columns.items():
+        is_covered = any(key(name) in key(channel) for channel in names)
+        if DYE.fullmatch(key(name)) and not is_covered and column.sample():
+            raise InputError(
+                f"Column {listed([name])} holds values such as {listed(column.sample()[:1])}, "
+                f"not calls. Give it a threshold, as in `thresholds` {name}=1200, or list the "
+                "`channels` without it."
+            )
+    if not names:
+        raise InputError(
+            f"No column holds calls such as 1 and 0 (left to choose from: {listed(columns)}). "
+            "Name the `channels`, and give intensities `thresholds`, as in `FAM=1200`."
+        )
+    return names

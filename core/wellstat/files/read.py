@@ -1,0 +1,88 @@
+"""Read a chip or a plate from a file of any supported format."""
+
+import re
+from typing import Any
+
+import pydantic_core
+from pydantic import ValidationError
+
+from wellstat.chip import MAX_PANELS, Chip, check_size
+from wellstat.contamination.options import FitOptions
+from wellstat.files import arrays, planes
+from wellstat.files.names import ONLY_PANEL, choose, listed, settle_lattice
+from wellstat.files.schema import Reading, ReadOptions, Source
+from wellstat.files.unpack import ZIP, is_npz, members, unpack
+from wellstat.grid import ChipGrid
+from wellstat.schema import InputError, TooLargeError
+
+MAX_JSON_BYTES = 256 * 2**20
+
+_BOM = b"\xef\xbb\xbf"
+
+
+def read_file(content: bytes, name: str, options: ReadOptions) -> Reading:
+    """The format is told from the content; `name` is only recorded."""
+    notes: list[str] = []
+    fit_options: dict[str, Any] = {}
+    content, part = unpack(content, options.part, notes)
+    options = options.model_copy(update={"part": part})
+    if re.match(rb"\s*\{", content[:1000].removeprefix(_BOM)):
+        kind, (panels, fit_options) = "json", _read_json(content, options, notes)
+    elif content.startswith(b"\x93NUMPY"):
+        kind, panels = "npy", {ONLY_PANEL: arrays.read_npy(content, options, notes)}
+    elif content.startswith(ZIP) and is_npz(members(content)):
+        kind, panels = "npz", {ONLY_PANEL: arrays.read_npz(content, options, notes)}
+    elif re.match(rb"MATLAB \d\.\d MAT-file", content):
+        kind, panels = "mat", {ONLY_PANEL: arrays.read_mat(content, options, notes)}
+    else:
+        from wellstat.files.spreadsheet import read_spreadsheet  # polars is slow to import
+
+        kind, panels = read_spreadsheet(content, options, notes)
+    if options.panel:
+        panel = choose(panels, options.panel, "panels", "panel")
+        panels = {panel: panels[panel]}
+        notes.append(f"Read only panel {listed([panel])}.")
+    return Reading(panels, Source(name=name, format=kind, notes=notes), fit_options)
+
+
+def _read_json(
+    content: bytes, options: ReadOptions, notes: list[str]
+) -> tuple[dict[str, Chip], dict[str, Any]]:
+    """The body of a request for a fit or a plate, or a bare chip."""
+    if len(content) > MAX_JSON_BYTES:
+        raise TooLargeError("The JSON is too large. Write each row as a string, such as 01x0.")
+    try:
+        body = pydantic_core.from_json(content.removeprefix(_BOM))
+    except ValueError as error:
+        raise InputError(f"The JSON is broken: {error}.") from error
+    if "chip" in body:
+        grids = {ONLY_PANEL: body.pop("chip")}
+    elif "panels" in body:
+        grids = body.pop("panels")
+    else:
+        grids, body = {ONLY_PANEL: body}, {}
+    if not isinstance(grids, dict) or not grids:
+        raise InputError("`panels` must be an object with a chip under each name.")
+    if len(grids) > MAX_PANELS:
+        raise TooLargeError(f"The file has over {MAX_PANELS:,} panels. Split it.")
+    if options.thresholds:
+        raise InputError("JSON holds calls, not intensities. Leave `thresholds` out.")
+    fit_options = {name: body.pop(name) for name in FitOptions.model_fields if name in body}
+    if body:
+        notes.append(f"Fields not used: {listed(body)}.")
+    panels, wells = {}, 0
+    for name, grid in grids.items():
+        try:
+            chip = ChipGrid.model_validate(grid).chip
+        except ValidationError as error:
+            first = error.errors()[0]
+            if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
+                raise type(cause)(f"In {listed([name])}: {cause}") from error
+            field = listed([".".join(map(str, (name, *first["loc"])))])
+            raise InputError(f"{field}: {first['msg']}.") from error
+        wells += chip.calls[0].size
+        check_size(1, wells)
+        names = planes.chosen_channels(chip.channels, options, notes)
+        calls = chip.calls[[chip.channels.index(channel) for channel in names]]
+        panels[name] = Chip(settle_lattice(options.lattice, chip.lattice), tuple(names), calls)
+    return panels, fit_options

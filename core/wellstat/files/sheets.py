@@ -1,0 +1,175 @@
+"""A text file or a worksheet as lines of cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+
+import charset_normalizer
+import polars as pl
+
+from wellstat.schema import InputError, TooLargeError
+
+MAX_CELLS = 120_000_000
+MAX_COLUMNS = 20_000
+MAX_LINE_BYTES = 2**20
+HEAD_LINES = 300
+LINE = "line"
+# Left to choose among all, the library takes a lone "ü" for Japanese.
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+
+Line = tuple[int, list[str]]
+
+
+class Sheet:
+    decimal_point = True
+    """Whether `1.234` can only be a number near 1."""
+
+    def lines(self) -> Iterator[Line]:
+        """Each line's number, as an editor shows it, and its cells."""
+        raise NotImplementedError
+
+    def _cells(self, after: int, width: int, types: Mapping[int, pl.DataType]) -> pl.DataFrame:
+        raise NotImplementedError
+
+    def check_widths(self, body: pl.DataFrame, width: int) -> None:
+        """Refuse a line of `body` that stops short of `width` cells."""
+
+    @cached_property
+    def head(self) -> list[Line]:
+        """The first lines that are not blank."""
+        lines = islice(self.lines(), HEAD_LINES)
+        return [
+            (n, [cell.strip() for cell in cells]) for n, cells in lines if "".join(cells).strip()
+        ]
+
+    def body(self, after: int, types: Mapping[int, pl.DataType]) -> pl.DataFrame:
+        """The filled lines below line `after`, in columns "0", "1"... and LINE.
+
+        Cells are text, or null if blank. `types` are guesses that may save time.
+        """
+        width = max(len(cells) for _, cells in self.head)
+        frame = self._cells(after, width, types).with_row_index(LINE, after + 1)
+        frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+        if all(column.has_nulls() for column in frame.drop(LINE)):
+            frame = frame.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
+        if frame.is_empty():
+            raise InputError(f"The file has nothing below its header on line {after}.")
+        return frame
+
+
+class Worksheet(Sheet):
+    def __init__(self, cells: pl.DataFrame) -> None:
+        self.cells = cells.rename({name: str(i) for i, name in enumerate(cells.columns)})
+
+    def lines(self) -> Iterator[Line]:
+        for number, cells in enumerate(self.cells.iter_rows(), 1):
+            yield number, [cell or "" for cell in cells]
+
+    def _cells(self, after: int, width: int, types: Mapping[int, pl.DataType]) -> pl.DataFrame:
+        return self.cells.slice(after)
+
+
+class TextSheet(Sheet):
+    def __init__(self, content: bytes, split_at_spaces: bool = True) -> None:
+        self.text = _utf8(content)
+        if b"\n" not in self.text:
+            self.text = self.text.replace(b"\r", b"\n")
+        if declared := re.match(rb'"?sep=([,;|\t])[^\n]*', self.text, re.IGNORECASE):
+            self.separator, self.text = declared[1].decode(), self.text[declared.end() :]
+        else:
+            self.separator = _separator(self.text, split_at_spaces)
+        if self.separator == " ":
+            self.text = re.sub(rb"(?m)^ +| +(?=[ \r]|$)", b"", self.text)
+        self.decimal_point = self.separator == ","
+
+    def lines(self) -> Iterator[Line]:
+        reader = csv.reader(_text_lines(self.text), delimiter=self.separator, strict=False)
+        try:
+            for cells in reader:
+                if len(cells) > MAX_COLUMNS:
+                    raise TooLargeError(f"Line {reader.line_num} has over {MAX_COLUMNS:,} cells.")
+                yield reader.line_num, cells
+        except csv.Error as error:
+            raise InputError(
+                f"Line {reader.line_num} cannot be split into cells. Look for an unclosed "
+                "quote or a stray line break on or above it."
+            ) from error
+
+    def check_widths(self, body: pl.DataFrame, width: int) -> None:
+        if suspects := set(body.filter(pl.col(str(width - 1)).is_null())[LINE]):
+            for number, cells in self.lines():
+                if number in suspects and len(cells) < width:
+                    raise InputError(
+                        f"Line {number} stops after {len(cells)} of {width} cells. If the file "
+                        "was cut short, export it again; if not, fill or remove the line."
+                    )
+
+    def _cells(self, after: int, width: int, types: Mapping[int, pl.DataType]) -> pl.DataFrame:
+        if len(self.text) * width > MAX_CELLS and self.text.count(b"\n") * width > MAX_CELLS:
+            raise TooLargeError(f"The table has over {MAX_CELLS:,} cells. Split it.")
+        for guesses in (types, {}) if types else ({},):
+            with suppress(pl.exceptions.PolarsError):
+                return pl.read_csv(
+                    self.text,
+                    has_header=False,
+                    separator=self.separator,
+                    skip_lines=after,
+                    schema={str(i): guesses.get(i, pl.String()) for i in range(width)},
+                    missing_columns="insert",
+                    raise_if_empty=False,
+                )
+        return self._cells_slowly(after, width)
+
+    def _cells_slowly(self, after: int, width: int) -> pl.DataFrame:
+        """Polars stops at a stray quote or a long line, and does not say where."""
+
+        def fitted(number: int, cells: list[str]) -> list[str]:
+            if "".join(cells[width:]).strip():
+                raise InputError(f"Line {number} has {len(cells)} cells, but others have {width}.")
+            if any(cell.endswith("\n") and cell.count("\n") > 1 for cell in cells):
+                raise InputError(f"A quote above line {number} is never closed. Remove it.")
+            return (cells + [""] * width)[:width]
+
+        rows = (fitted(number, cells) for number, cells in self.lines() if number > after)
+        return pl.DataFrame(rows, {str(i): pl.String for i in range(width)}, orient="row")
+
+
+def _utf8(content: bytes) -> bytes:
+    sample = content[:4096] if content.isascii() else content  # the rest has nothing to add
+    match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=99).best()
+    if match is None or "\0" in str(match)[:4096]:
+        raise InputError(
+            "The file is not CSV, TSV, .xlsx, .npy, .npz, .mat or JSON. Save it as one of these."
+        )
+    if match.encoding != "ascii":
+        content = content.decode(match.encoding, "replace").removeprefix("\ufeff").encode()
+    return content
+
+
+def _text_lines(text: bytes) -> Iterator[str]:
+    stream = io.BytesIO(text)
+    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES), b""), 1):
+        if len(line) == MAX_LINE_BYTES:
+            raise TooLargeError(f"Line {number} is over {MAX_LINE_BYTES:,} bytes long.")
+        yield line.decode()
+
+
+def _separator(text: bytes, split_at_spaces: bool) -> str:
+    """The mark that cuts the most lines into the same, large number of cells."""
+    head = [line.strip(" \r\n") for line in islice(_text_lines(text), HEAD_LINES)]
+    lines = [re.sub(r'"[^"]*"', "q", line) for line in head if line] or [""]
+
+    def score(mark: str) -> float:
+        counts = Counter(line.count(mark) for line in lines)
+        if 3 * counts[0] > 2 * len(lines):
+            return 0
+        # Beside another separator, commas are more likely decimal marks.
+        return max(cuts * times for cuts, times in counts.items()) / (2.1 if mark == "," else 1)
+
+    best = max(",\t;|", key=score)
+    return " " if split_at_spaces and not score(best) and score(" ") else best

@@ -1,0 +1,156 @@
+"""A grid of calls as typed in a spreadsheet, perhaps with titles and numbered edges."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wellstat.chip import MAX_CHANNELS, MAX_WELLS, check_size
+from wellstat.files.names import listed
+from wellstat.files.planes import BLANK, UNKNOWN
+from wellstat.files.sheets import Line, Sheet
+from wellstat.files.values import CALL_HELP, call_of, check_dashes, letter_number
+from wellstat.schema import InputError, TooLargeError
+
+MAX_GRID_LINES = 100_000
+
+_call_of = lru_cache(256)(call_of)
+_EDGE_LABEL = re.compile(r"(?i)([a-z]*)[ _]?(\d{1,9})(?:\.0)?|([a-z]{1,2})")
+
+
+@dataclass
+class _Block:
+    title: str
+    lines: list[Line] = field(default_factory=list)
+
+
+def starts_grid(cells: list[str]) -> bool:
+    """Whether this line is a grid's first row or its column numbers."""
+    cells = _spread(cells)
+    return _numbers_columns(cells) or not _is_title(cells)
+
+
+def read_grids(sheet: Sheet, notes: list[str]) -> dict[str, NDArray[np.int8]]:
+    """Each grid by the title above it."""
+    blocks, skipped, count = [_Block("")], [], 0
+    for number, cells in sheet.lines():
+        cells = _spread(cells)
+        count += len(cells)
+        if number > MAX_GRID_LINES or count > 2 * MAX_WELLS:
+            raise TooLargeError(
+                f"The grid has over {MAX_GRID_LINES:,} lines or {MAX_WELLS:,} wells. If the "
+                "file has a line for each well, give it a header such as `row,column,FAM`."
+            )
+        if not "".join(cells).strip():
+            continue
+        is_numbers = _numbers_columns(cells)
+        if not is_numbers and not _is_title(cells):
+            blocks[-1].lines.append((number, cells))
+            continue
+        skipped.append(number)
+        if blocks[-1].lines:
+            blocks.append(_Block(""))
+        if not is_numbers or not blocks[-1].title:
+            blocks[-1].title = (cells[0] if is_numbers else " ".join(cells)).strip()
+    blocks = [block for block in blocks if block.lines]
+    if not blocks:
+        raise InputError("The grid has column numbers, but no calls (1, 0 or x) below them.")
+    if skipped:
+        lines = ", ".join(map(str, skipped[:20]))
+        notes.append(f"Lines taken for titles or column numbers, not wells: {lines}.")
+    grids = {}
+    for block in blocks:
+        if len(blocks) > 1 and (not block.title or block.title in grids):
+            raise InputError(
+                f"The file has several grids, and the one at line {block.lines[0][0]} has no "
+                "title of its own. Put a channel's name above each, or remove the text between."
+            )
+        grids[block.title] = _calls(block.lines, notes)
+    return grids
+
+
+def _spread(cells: list[str]) -> list[str]:
+    """A row may be one cell, such as 01x0."""
+    is_packed = len(cells) == 1 and re.fullmatch(r"\s*[01xX]{2,}\s*", cells[0])
+    return list(cells[0].strip()) if is_packed else cells
+
+
+def _is_title(cells: list[str]) -> bool:
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    calls = sum(_call_of(cell) != UNKNOWN for cell in filled)
+    if calls == 0:
+        return len(filled) != 1 or not filled[0].isdigit() or len(cells) == 1
+    return 2 * calls <= len(filled) and not _EDGE_LABEL.fullmatch(filled[0])
+
+
+def _counts_up(labels: list[str], prefixes: str = ".*") -> bool:
+    """Such as 1, 2, 3 or A, B, C or V1, V2, V3."""
+    numbers = []
+    for label in labels:
+        match = _EDGE_LABEL.fullmatch(label.strip())
+        if not match or not re.fullmatch(prefixes, (match[1] or "").lower()):
+            return False
+        numbers.append(int(match[2]) if match[2] else letter_number(match[3]))
+        if len(numbers) > 1 and abs(numbers[-1] - numbers[0]) != len(numbers) - 1:
+            return False
+    return len(labels) > 1 and any(_call_of(label) == UNKNOWN for label in labels)
+
+
+def _numbers_columns(cells: list[str]) -> bool:
+    labels = [cell for cell in cells if cell.strip()]
+    # A short `c1,c2,c3` names channels, and its table has no positions.
+    prefixes = ".*" if len(labels) > MAX_CHANNELS + 1 else "|v|col|column"
+    if _counts_up(labels, prefixes):
+        return True
+    return len(labels) > 3 and _counts_up(labels[1:], prefixes)
+
+
+def _calls(lines: list[Line], notes: list[str]) -> NDArray[np.int8]:
+    numbers = [number for number, _ in lines]
+    width = Counter(len(cells) for _, cells in lines).most_common(1)[0][0]
+    for number, cells in lines:
+        if len(cells) < width or "".join(cells[width:]).strip():
+            raise InputError(
+                f"Line {number} has {len(cells)} cells, but the grid's other lines have {width}. "
+                "If the file was cut short, save it again; if not, fill short rows with x."
+            )
+    _check_gaps(numbers, notes)
+    filled = [i for i in range(width) if any(cells[i].strip() for _, cells in lines)]
+    if len(filled) > 1 and _counts_up([cells[filled[0]] for _, cells in lines]):
+        notes.append("Took the grid's first column for row labels, not wells.")
+        filled = filled[1:]
+    if filled[-1] - filled[0] >= len(filled):
+        raise InputError(
+            "A blank column splits the grid. Put each channel's grid below the last, under "
+            "its name; or fill a column of invalid wells with x."
+        )
+    check_size(1, len(lines) * len(filled))
+    rows = [cells[filled[0] : filled[-1] + 1] for _, cells in lines]
+    calls = np.full((len(rows), len(filled)), BLANK, np.int8)
+    for number, row, row_calls in zip(numbers, rows, calls, strict=True):
+        row_calls[:] = list(map(_call_of, row))
+        if row_calls.max() == UNKNOWN:
+            raise InputError(
+                f"Line {number} has {listed([row[row_calls.argmax()]])} in a grid of calls. "
+                f"{CALL_HELP}. A table with a line for each well needs a header such as "
+                "`row,column,FAM`."
+            )
+    check_dashes(set().union(*rows), "The grid")
+    return calls
+
+
+def _check_gaps(numbers: list[int], notes: list[str]) -> None:
+    """Blank lines are skipped, unless they seem to part one grid from the next."""
+    starts = [i for i in range(1, len(numbers)) if numbers[i] > numbers[i - 1] + 1]
+    heights = {end - start for start, end in pairwise([0, *starts, len(numbers)])}
+    if starts and len(heights) == 1 and heights != {1}:
+        raise InputError(
+            f"The blank line above line {numbers[starts[0]]} may part two grids. Put a "
+            "channel's name above each grid, or remove the blank lines."
+        )
+    if starts:
+        notes.append("Skipped blank lines within the grid: they are not rows of wells.")

@@ -1,0 +1,159 @@
+"""What the cells of a column mean: calls, yes or no, positions, intensities or labels."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from wellstat.chip import INVALID, NEGATIVE, POSITIVE
+from wellstat.files.names import listed
+from wellstat.files.planes import BLANK, UNKNOWN
+from wellstat.schema import InputError
+
+_YES = "1 true t yes y wahr vrai verdadero vero ja oui"
+_NO = "0 false f no n falsch faux falso nein non"
+_CALLS = {
+    word: call
+    for call, words in {
+        POSITIVE: f"{_YES} + pos positive p hit detected",
+        NEGATIVE: f"{_NO} - neg negative nohit notdetected",
+        INVALID: "x invalid rejected excluded",
+        BLANK: "-1 na n/a #n/a nan null none",
+    }.items()
+    for word in words.split()
+} | {"": BLANK}
+_GOOD, _BAD = "valid ok good pass accepted", "x invalid bad fail rejected excluded"
+_VALID = dict.fromkeys(f"{_YES} {_GOOD}".split(), 1) | dict.fromkeys(f"{_NO} {_BAD}".split(), 0)
+_NOT_INVALID = dict.fromkeys(f"{_NO} {_GOOD} ".split(" "), 1) | dict.fromkeys(
+    f"{_YES} {_BAD}".split(), 0
+)
+del _VALID["x"]  # a tick to some, a cross to others
+_NUMBER = {
+    "point": r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][+-]?\d+)?$",
+    "comma": r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?$",
+}
+CALL_HELP = "Use 1, 0 and x, or words such as positive, negative and invalid"
+
+
+def _word(cell: object) -> str:
+    text = "" if cell is None else "".join(str(cell).casefold().replace("−", "-").split())
+    return re.sub(r"(?<=\d)[.,]0+$", "", text)
+
+
+def call_of(cell: object) -> int:
+    return _CALLS.get(_word(cell), UNKNOWN)
+
+
+def letter_number(letters: str) -> int:
+    """A is 1, and AA is 27."""
+    return reduce(lambda number, letter: 26 * number + ord(letter) - 64, letters.upper(), 0)
+
+
+def check_dashes(spellings: set[str], where: str) -> None:
+    if {"-", "0"} <= set(map(_word, spellings)):
+        raise InputError(f"{where} has both 0 and -. Write 0 for negative and x for invalid.")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    cells: pl.Series
+    lines: pl.Series
+
+    def refuse(self, bad: pl.Series | NDArray[np.bool_], cause: str) -> None:
+        """Name the first cell that is `bad`, if there is one."""
+        if bad.any():
+            at = int(np.argmax(np.asarray(bad)))
+            cell = "nothing" if self.cells[at] is None else listed([str(self.cells[at])])
+            raise InputError(
+                f"Line {self.lines[at]} has {cell} in column {listed([self.name])}. {cause}."
+            )
+
+    def filter(self, keep: NDArray[np.bool_]) -> "Column":
+        return Column(self.name, self.cells.filter(keep), self.lines.filter(keep))
+
+    def sample(self) -> list[str]:
+        """Some filled cells, from top to bottom."""
+        filled = self.cells.drop_nulls()
+        return [str(cell) for cell in filled.gather_every(len(filled) // 97 + 1)]
+
+    def _translate(self, meaning: Callable[[object], int], cause: str) -> NDArray[np.int8]:
+        """Look up each spelling once."""
+        if self.cells.dtype in (pl.Int8, pl.Boolean) and not self.cells.has_nulls():
+            bits = self.cells.cast(pl.Int8).to_numpy()
+            if bits.view(np.uint8).max() <= 1:
+                return bits if meaning(1) else bits ^ 1
+        text = self.cells.cast(pl.String).fill_null("")
+        meanings = {}
+        for spelling in text.unique(maintain_order=True):
+            meanings[spelling] = meaning(spelling)
+            if meanings[spelling] == UNKNOWN:
+                self.refuse(text == spelling, cause)
+        check_dashes(set(meanings), f"Column {listed([self.name])}")
+        return text.replace_strict(meanings, return_dtype=pl.Int8).to_numpy()
+
+    def calls(self) -> NDArray[np.int8]:
+        cause = f"{CALL_HELP}; give intensities `thresholds`, or leave the column out of `channels`"
+        return self._translate(call_of, cause)
+
+    def validity(self, marks_invalid: bool) -> NDArray[np.bool_]:
+        words = _NOT_INVALID if marks_invalid else _VALID
+        cause = "Use 1 and 0, or yes and no"
+        return self._translate(lambda cell: words.get(_word(cell), UNKNOWN), cause).view(np.bool_)
+
+    def positions(self) -> NDArray[np.int32]:
+        numbers = self.cells.cast(pl.Int32, strict=False)
+        if numbers.has_nulls() and self.cells.dtype == pl.String:
+            if self.cells.str.contains("^[A-Za-z]{1,3}$").sum() > len(numbers) / 2:
+                letters = self.cells.str.extract("^([A-Za-z]{1,3})$")
+                known = {name: letter_number(name) for name in letters.drop_nulls().unique()}
+                numbers = letters.replace_strict(known, return_dtype=pl.Int32)
+            else:
+                whole = self.cells.str.replace(r"[.,]0{1,2}$", "")
+                numbers = whole.cast(pl.Int32, strict=False)
+        if numbers.has_nulls():
+            self.refuse(numbers.is_null(), "Number the wells 1, 2, 3 or A, B, C, not by distance")
+        return numbers.to_numpy()
+
+    def labels(self) -> tuple[list[str], NDArray[np.int32]]:
+        """The distinct labels, sorted so that line order does not matter, and each line's."""
+        self.refuse(self.cells.is_null(), "Fill it on every line")
+        text = self.cells.cast(pl.String)
+        spellings = sorted(text.unique(), key=_natural)
+        names: dict[str, tuple[int, str]] = {}
+        codes = {s: names.setdefault(s.casefold(), (len(names), s))[0] for s in spellings}
+        of_line = text.replace_strict(codes, return_dtype=pl.Int32).to_numpy()
+        return [name for _, name in names.values()], of_line
+
+    def numbers(self, decimal: str | None, point_is_sure: bool) -> NDArray[np.float64]:
+        """NaN where a cell is blank."""
+        numbers = self.cells.cast(pl.Float64, strict=False)
+        plain = numbers.null_count() == self.cells.null_count()
+        is_sure = decimal == "point" or (point_is_sure and decimal is None)
+        if self.cells.dtype == pl.String and not (plain and is_sure):
+            blanks = [word for word, call in _CALLS.items() if call < 0 and word != "-1"]
+            text = self.cells.str.to_lowercase().replace(blanks, None)
+            text = text.str.replace_all(r"[\s'\u2019]", "").str.replace("−", "-")
+            mark = decimal or self._decimal_mark(text, point_is_sure)
+            digits = text.str.replace_all("," if mark == "point" else ".", "", literal=True)
+            numbers = digits.str.replace(",", ".").cast(pl.Float64, strict=False)
+            bad = text.is_not_null() & (numbers.is_null() | ~text.str.contains(_NUMBER[mark]))
+            self.refuse(bad, f"That is not a number with a decimal {mark}")
+        self.refuse(numbers.is_infinite().fill_null(False), "An intensity must be finite")
+        return numbers.to_numpy()
+
+    def _decimal_mark(self, text: pl.Series, point_is_sure: bool) -> str:
+        point, comma = (text.str.contains(_NUMBER[mark]).sum() for mark in ("point", "comma"))
+        if point == comma:
+            unsure = text.str.contains("," if point_is_sure else "[.,]").fill_null(False)
+            self.refuse(unsure, "That may be a decimal or a thousands mark: set `decimal`")
+        return "comma" if comma > point else "point"
+
+
+def _natural(name: str) -> tuple[str, str]:
+    """Sorts A2 before A10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name

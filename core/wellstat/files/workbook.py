@@ -1,0 +1,64 @@
+"""The sheets of an .xlsx workbook."""
+
+import re
+
+import fastexcel
+
+from wellstat.files.sheets import MAX_COLUMNS, Sheet, Worksheet
+from wellstat.files.unpack import BLOCK, member, members
+from wellstat.files.values import letter_number
+from wellstat.schema import InputError, TooLargeError
+
+MAX_WORKBOOK_CELLS = 16_000_000
+MAX_WORKBOOK_TEXT = 2**30
+
+_CELL_COLUMN = re.compile(rb"""r\s*=\s*["']([A-Za-z]{1,9})\d""")
+_ROW = re.compile(rb"""r\s*=\s*["'][A-Za-z]*(\d{1,20})""")
+_CELL_WITHOUT_PLACE = re.compile(rb"<(?:\w+:)?c(?=[\s>])(?![^<>]*\sr\s*=)")
+
+
+def worksheets(content: bytes) -> dict[str, Sheet]:
+    """The sheets that hold anything, by name."""
+    _check_expansion(content)
+    try:
+        book = fastexcel.read_excel(content)
+        sheets = {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in book.sheet_names
+        }
+    except fastexcel.FastExcelError as error:
+        raise InputError("The workbook is damaged. Save it again, as .xlsx or CSV.") from error
+    return {name: Worksheet(cells) for name, cells in sheets.items() if not cells.is_empty()}
+
+
+def _check_expansion(content: bytes) -> None:
+    """The library fills the rectangle around a sheet's cells and copies each shared text.
+
+    It aborts the process when memory runs out, so both are measured first.
+    """
+    cells = shared = longest = 0
+    for name in members(content):
+        xml = member(content, name)
+        if name.lower().endswith("sharedstrings.xml"):
+            longest = max(len(text[0]) for text in re.finditer(rb"(?s).*?(?:si>|\Z)", xml))
+        elif b"sheetData" in xml:
+            rows, columns = _extent(xml)
+            cells += rows * columns if columns <= MAX_COLUMNS else MAX_WORKBOOK_CELLS + 1
+            shared += xml.count(b'"s"') + xml.count(b"'s'")
+    if cells > MAX_WORKBOOK_CELLS or shared * longest > MAX_WORKBOOK_TEXT:
+        raise TooLargeError(
+            f"The workbook spans over {MAX_WORKBOOK_CELLS:,} cells or repeats too much text. "
+            "Delete stray cells far from the data, or save the sheet as CSV."
+        )
+
+
+def _extent(xml: bytes) -> tuple[int, int]:
+    rows, columns = xml.count(b"row>"), 0
+    for start in range(0, len(xml), BLOCK):
+        block = xml[start : start + BLOCK + 100]
+        rows = max([rows, *map(int, set(_ROW.findall(block)))])
+        letters = set(_CELL_COLUMN.findall(block))
+        columns = max([columns, *(letter_number(name.decode()) for name in letters)])
+    if _CELL_WITHOUT_PLACE.search(xml):
+        columns += max(row[0].count(b"c>") for row in re.finditer(rb"(?s).*?(?:row>|\Z)", xml))
+    return rows, columns
