@@ -31,6 +31,6 @@ def run_worker(settings: Settings) -> None:
     with Family() as family:
         family.start("keeper", lambda: asyncio.run(keep(settings)))
         for place, lane in enumerate(lanes):
-            family.start(f"{lane}-{place}", partial(run_slot, place))
+            family.start(f"{lane}-{lanes[:place].count(lane)}", partial(run_slot, place))
         family.keep_running()
         family.stop(settings.drain_seconds + 3)
