@@ -1,0 +1,120 @@
+"""What the counts of each kind add: Chao1, coverage, and a test of equal abundance.
+
+Chao1 and coverage follow iNEXT (Hsieh, Ma and Chao), so that the figures can be compared.
+"""
+
+from collections.abc import Mapping
+from math import comb, exp, expm1, log1p, sqrt
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import betainc, chdtrc, gammaincc, gammaln, ndtri
+
+from wellstat.schema import Estimate
+
+UNEQUAL_BELOW = 0.01  # the p-value at which the equal-abundance model is given up
+SINGLETONS_SHARE = 0.1  # of the test's false alarms
+DEEP = 50  # with this many draws a kind, an equally common one is never missed
+
+
+class Abundance:
+    """From the number of kinds for each count."""
+
+    def __init__(self, frequencies: Mapping[int, int]) -> None:
+        self._frequencies = frequencies
+        self.draws = sum(count * kinds for count, kinds in frequencies.items())
+        self.distinct = sum(frequencies.values())
+        self.singletons, self.doubletons = frequencies.get(1, 0), frequencies.get(2, 0)
+
+        once, twice, shrink = self.singletons, self.doubletons, 1 - 1 / self.draws
+        if once and twice:
+            ratio = once / twice
+            self.unseen = shrink * once * ratio / 2
+            variance = twice * shrink * (ratio**2 / 2 + shrink * (ratio**3 + ratio**4 / 4))
+        elif once > 1:
+            self.unseen = shrink * once * (once - 1) / 2
+            spread = once * (2 * once - 1) ** 2 - once**4 / (self.distinct + self.unseen)
+            variance = self.unseen + shrink**2 * spread / 4
+        else:
+            self.unseen = 0.0
+            variance = self._missed(1) - self._missed(2) - self._missed(1, 1) ** 2 / self.draws
+        self.standard_error = sqrt(max(variance, 0))
+
+    def _missed(self, samples: int, power: int = 0) -> float:
+        """The kinds seen that so many fresh samples would all miss, weighted by count^power."""
+        return sum(k * n**power * exp(-samples * n) for n, k in self._frequencies.items())
+
+    def unseen_at(self, scores: list[float]) -> list[float]:
+        """The unseen kinds at these normal scores of Chao1's sampling distribution."""
+        if self.unseen:
+            spread = sqrt(log1p((self.standard_error / self.unseen) ** 2))
+            return [self.unseen * exp(score * spread) for score in scores]
+        missed = self._missed(1)
+        found = 1 - missed / self.distinct
+        return [(missed + z * self.standard_error) / found if z > 0 else 0.0 for z in scores]
+
+    def chao1(self, level: float) -> Estimate:
+        score = float(ndtri((1 + level) / 2))
+        low, estimate, high = (self.distinct + n for n in self.unseen_at([-score, 0, score]))
+        return Estimate(estimate=estimate, low=low, high=high)
+
+    def coverage(self) -> float:
+        if not self.singletons:
+            return 1.0
+        share = self.singletons / self.draws
+        return 1 - share * self.unseen / (self.unseen + share)
+
+    def equal_abundance_p_value(self) -> float:
+        """Whether draws pile up on some kinds, or too many kinds are singletons.
+
+        Given the draws and the distinct kinds, equal abundances make the counts independent
+        zero-truncated Poisson numbers with a fixed sum, whatever the size of the pool.
+        """
+        if self.draws - self.distinct < 2 or self.distinct < 2:  # the totals then fix the counts
+            return 1.0
+        rate = poisson_rate(self.draws, self.distinct)
+        once = self.singletons
+        chance_of_one = rate * exp(-rate) / -expm1(-rate)
+        singletons = betainc(once, self.distinct - once + 1, chance_of_one) if once else 1.0
+        piling = self._chi_square_p_value() if rate > DEEP else self._piling_p_value(rate)
+        return float(min(1, piling / (1 - SINGLETONS_SHARE), singletons / SINGLETONS_SHARE))
+
+    def _chi_square_p_value(self) -> float:
+        squares = sum(kinds * count**2 for count, kinds in self._frequencies.items())
+        statistic = (squares * self.distinct - self.draws**2) / self.draws
+        return float(chdtrc(self.distinct - 1, statistic))
+
+    def _piling_p_value(self, rate: float) -> float:
+        """Pairs of repeats of one kind, against a gamma law with their first three moments."""
+        repeats, chance = _repeats_of_a_kind(rate)
+        pairs = repeats * (repeats - 1) / 2
+        deviation = repeats - chance @ repeats
+        repeats_variance = chance @ deviation**2
+        # Fixing the sum removes the part of the pairs that follows the repeats.
+        free = (
+            pairs - chance @ pairs - deviation * (chance @ (pairs * deviation)) / repeats_variance
+        )
+        mean = self.distinct * (chance @ pairs)
+        mean -= chance @ (free * deviation**2) / (2 * repeats_variance)
+        variance, third = ((self.distinct - 1) * (chance @ free**power) for power in (2, 3))
+        scale = third / (2 * variance)
+        shape = variance / scale**2
+        seen = sum(kinds * comb(count - 1, 2) for count, kinds in self._frequencies.items())
+        return float(gammaincc(shape, max(0, shape + (seen - 0.5 - mean) / scale)))
+
+
+def _repeats_of_a_kind(rate: float) -> tuple[np.ndarray, np.ndarray]:
+    """The values and the chances of a zero-truncated Poisson count, less one."""
+    repeats = np.arange(4.0 * DEEP)
+    chance = np.exp(repeats * np.log(rate) - gammaln(repeats + 2))
+    return repeats, chance / chance.sum()
+
+
+def poisson_rate(draws: int, distinct: int) -> float:
+    """The rate at which zero-truncated Poisson counts average draws / distinct, which is over 1."""
+    repeats = (draws - distinct) / distinct
+
+    def surplus(rate: float) -> float:
+        return (rate / 2 + rate**2 / 12 if rate < 1e-3 else rate / -expm1(-rate) - 1) - repeats
+
+    return float(brentq(surplus, repeats / 2, repeats + 2, xtol=1e-12 * repeats))
