@@ -37,7 +37,7 @@ def consume(
         task_queues=[Queue(queue, no_declare=True)],  # declaring writes, which a full Redis refuses
         task_default_queue=queue,
         worker_enable_remote_control=False,
-        broker_connection_max_retries=None,
+        broker_connection_max_retries=1,  # then it starts over, so the pauses never grow
         broker_transport_options={
             "ack_emulation": False,
             "priority_steps": [0],

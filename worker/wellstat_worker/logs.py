@@ -1,7 +1,9 @@
 """One stream of structured logs on stderr: readable on a terminal, JSON lines anywhere else."""
 
 import logging
+import os
 import sys
+from contextlib import suppress
 
 import structlog
 from structlog.typing import Processor
@@ -10,6 +12,16 @@ from wellstat_worker.settings import Settings
 
 # At `info` these log every message or every URL called, and a callback's URL may hold a secret.
 CHATTY = ("celery", "kombu", "httpx", "httpcore", "numba", "filelock", "matplotlib", "PIL", "redis")
+
+
+class _Stderr:
+    """A line that a full disk or a closed pipe refuses must not stop the service."""
+
+    def msg(self, line: str) -> None:
+        with suppress(OSError):
+            os.write(2, f"{line}\n".encode(errors="replace"))
+
+    debug = info = warning = error = critical = msg
 
 
 def configure_logging(settings: Settings) -> None:
@@ -26,7 +38,7 @@ def configure_logging(settings: Settings) -> None:
     structlog.configure(
         processors=[*stamp, render],
         wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *name: _Stderr(),
         cache_logger_on_first_use=True,
     )
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import ssl
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 
 import httpx
 import structlog
@@ -43,28 +45,26 @@ def check_callback(callback_url: str, settings: Settings) -> httpx.URL:
 async def deliver_webhooks(script: Script, settings: Settings) -> None:
     """Send whatever is due, for ever. A claim lapses, so a delivery cut short is made again."""
     places = asyncio.Semaphore(AT_ONCE)
-    async with httpx.AsyncClient(timeout=None) as client, asyncio.TaskGroup() as deliveries:
+    async with asyncio.TaskGroup() as deliveries:
         while True:
             await places.acquire()
             with suppress(UnavailableError):
                 if claimed := await script("claim_webhook", TIMEOUT_SECONDS + 2):
                     record, result, url = claimed
                     job = StoredJob(read_summary(record), result)
-                    delivery = _deliver(job, url.decode(), client, script, settings)
+                    delivery = _deliver(job, url.decode(), script, settings)
                     deliveries.create_task(delivery).add_done_callback(lambda _: places.release())
                     continue
             places.release()
             await asyncio.sleep(LOOK_SECONDS)
 
 
-async def _deliver(
-    job: StoredJob, url: str, client: httpx.AsyncClient, script: Script, settings: Settings
-) -> None:
+async def _deliver(job: StoredJob, url: str, script: Script, settings: Settings) -> None:
     assert job.summary.callback
     attempt = job.summary.callback.attempts + 1
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS):
-            answer: int | str = await _post(job, check_callback(url, settings), client, settings)
+            answer: int | str = await _post(job, check_callback(url, settings), settings)
     except InputError:
         answer = "host not in this worker's WELLSTAT_WEBHOOK_HOSTS"
     except Exception as error:  # whatever one receiver provokes must not stop the others
@@ -81,9 +81,12 @@ async def _deliver(
         await script("settle_webhook", job.summary.id, attempt, status, delay)
 
 
-async def _post(
-    job: StoredJob, url: httpx.URL, client: httpx.AsyncClient, settings: Settings
-) -> int:
+@cache
+def _system_trust() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+async def _post(job: StoredJob, url: httpx.URL, settings: Settings) -> int:
     summary, now = job.summary, datetime.now(UTC)
     event = {"type": f"job.{summary.status}", "timestamp": (summary.finished_at or now).isoformat()}
     body = b'%s,"data":%s}' % (json.dumps(event).encode().removesuffix(b"}"), job.json())
@@ -93,8 +96,9 @@ async def _post(
         "webhook-timestamp": str(int(now.timestamp())),
         "webhook-signature": Webhook(settings.signing_key()).sign(summary.id, now, body),
     }
-    # Streamed, so that the answer's body is never read.
-    async with client.stream(
-        "POST", url, content=body, headers=headers, follow_redirects=False
-    ) as answer:
+    # A client of its own shares no cookies, and streaming leaves the answer's body unread.
+    async with (
+        httpx.AsyncClient(verify=_system_trust(), trust_env=False, timeout=None) as client,
+        client.stream("POST", url, content=body, headers=headers, follow_redirects=False) as answer,
+    ):
         return answer.status_code
