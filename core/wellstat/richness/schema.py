@@ -113,8 +113,8 @@ def _check_distinct(draws: int, distinct: int) -> None:
         raise InputError(f"distinct ({distinct:,}) cannot exceed draws ({draws:,}): check both.")
 
 
-class RichnessRequest(Sample):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"draws": 90, "distinct": 88}]})
+class Question(Sample):
+    """A request that may still lack its sample, as when that is in a file."""
 
     at_least: Size | None = Field(
         default=None, description="Ask for the probability of at least this many kinds."
@@ -122,6 +122,10 @@ class RichnessRequest(Sample):
     curve_points: int = Field(
         default=0, ge=0, le=2000, description="Ask for the posterior at up to this many sizes."
     )
+
+
+class RichnessRequest(Question):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"draws": 90, "distinct": 88}]})
 
     @model_validator(mode="after")
     def _answerable(self) -> Self:
