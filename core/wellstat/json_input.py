@@ -1,0 +1,73 @@
+"""JSON of up to ten million wells, parsed in memory that its size bounds."""
+
+import json
+import re
+from collections import Counter
+from typing import Any
+
+from wellstat.schema import InputError, TooLargeError
+
+# Each value becomes a Python object of up to some hundred bytes.
+MAX_VALUES = 2_000_000
+FEW_VALUES = 5000
+
+_STRING_OR_ROW = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|\[([\s01,nul]++)\]', re.DOTALL)
+
+
+def has_few_values(body: bytes) -> bool:
+    return body.count(b",") <= FEW_VALUES
+
+
+def parse_chips(body: bytes) -> Any:
+    """For a body in which every array of 0, 1 and null is a row of wells."""
+    if not has_few_values(body):
+        _check_count(body.count(b'"') // 2 + body.count(b"["))
+        body = _STRING_OR_ROW.sub(_row_as_string, body)
+    return parse_json(body)
+
+
+def parse_json(body: bytes) -> Any:
+    _check_count(body.count(b","))
+    try:
+        return json.loads(body, object_pairs_hook=_object)
+    except InputError:
+        raise
+    except json.JSONDecodeError as error:
+        near = error.doc[max(error.pos - 20, 0) : error.pos + 20]
+        raise InputError(f"This is not JSON: {error.msg}, near {near!r}.") from None
+    except (ValueError, RecursionError):
+        raise InputError(
+            "The JSON cannot be read. Use UTF-8, and ordinary numbers and depth."
+        ) from None
+
+
+def _check_count(values: int) -> None:
+    if values > MAX_VALUES:
+        raise TooLargeError(
+            f"The JSON holds over {MAX_VALUES:,} values. Send less at once. "
+            "A row of wells counts as one value if each well is written 0, 1 or null."
+        )
+
+
+def _row_as_string(match: re.Match[bytes]) -> bytes:
+    """`[0, 1, null]` as `"01x"`, which means the same and takes a byte a well, not eight."""
+    if match[1] is None:
+        return match[0]
+    cells = match[1].replace(b"null", b"x").translate(None, b" \t\r\n")
+    wells, commas = cells[::2], cells[1::2]
+    if len(cells) % 2 and not wells.translate(None, b"01x") and not commas.strip(b","):
+        return b'"%b"' % wells
+    return match[0]
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON lets a repeated name replace the first, which would drop a channel or a panel."""
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+        raise InputError(f"The name {name!r:.60} stands twice in one object. Rename or remove one.")
+    for pair in pairs:
+        for text in pair:
+            if isinstance(text, str):
+                text.encode()  # refuses half a surrogate pair, which could never be sent back
+    return members
