@@ -36,6 +36,8 @@ def as_failure(error: Exception) -> click.ClickException | None:
 
     from wellstat.schema import InputError
 
+    if isinstance(error, click.ClickException):
+        return error
     if isinstance(error, ValidationError):
         return BadInput(explain(error))
     if isinstance(error, InputError):

@@ -40,7 +40,7 @@ def model_options(
                 for name in path[:-1]:
                     parent = parent.setdefault(name, {})
                 is_mapping = get_origin(_bare(field.annotation)) is dict
-                parent[path[-1]] = _mapping(_flag(path), value) if is_mapping else value
+                parent[path[-1]] = as_mapping(_flag(path), value) if is_mapping else value
             try:
                 arguments[keyword] = model(**given)
             except ValidationError as error:
@@ -97,7 +97,7 @@ def _option(path: FieldPath, field: FieldInfo) -> Callable[[Command], Command]:
     return click.option(flag, "_".join(path), help=help_text.strip(), **settings)
 
 
-def _mapping(flag: str, pairs: tuple[str, ...]) -> dict[str, str]:
+def as_mapping(flag: str, pairs: tuple[str, ...]) -> dict[str, str]:
     mapping: dict[str, str] = {}
     for pair in pairs:
         name, _, value = pair.rpartition("=")

@@ -1,0 +1,119 @@
+"""`wellstat fit --url`: the service reads the file, fits it and draws the report."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Any
+from uuid import uuid4
+
+import click
+import httpx
+
+from wellstat.contamination.options import FitOptions
+from wellstat.contamination.results import FitResult, PlateResult
+from wellstat.files.schema import ReadOptions
+from wellstat.work import Work
+from wellstat_api.cli.errors import BadInput, printable
+from wellstat_api.cli.outputs import Fitted
+
+_OUTAGE_SECONDS = 60  # an accepted job outlives a restart of the service, so wait for one
+_WAIT = {"Prefer": "wait=1"}
+
+
+class RefusedError(click.ClickException):
+    """A problem document from the service."""
+
+    def __init__(self, answer: httpx.Response) -> None:
+        is_problem = answer.headers.get("content-type", "").startswith("application/problem+json")
+        problem = answer.json() if is_problem else {}
+        detail = problem.get("detail", f"The service answered {answer.status_code}.")
+        hint = " Set WELLSTAT_API_KEY to a key of this service." * (answer.status_code == 401)
+        super().__init__(printable(detail + hint))
+        self.code = problem.get("code")
+
+
+class RefusedInputError(RefusedError, BadInput):
+    """The fault lies in the file or an option."""
+
+
+def fit_through(
+    url: str,
+    content: bytes,
+    name: str,
+    reading: ReadOptions,
+    options: FitOptions,
+    metadata: Mapping[str, str],
+    work: Work,
+) -> Fitted:
+    given = reading.model_dump(exclude_unset=True) | options.model_dump(exclude_unset=True)
+    form = {
+        field: value if isinstance(value, str) else json.dumps(value)
+        for field, value in (given | {"metadata": metadata}).items()
+    }
+
+    def submit(path: str) -> Any:
+        once = {"Idempotency-Key": uuid4().hex}
+        return _call(url, "POST", path, data=form, files={"file": (name, content)}, headers=once)
+
+    model: type[FitResult | PlateResult]
+    try:
+        model, job = FitResult, submit("v1/fits/upload").json()
+    except RefusedError as refusal:
+        if refusal.code != "several_panels":
+            raise
+        model, job = PlateResult, submit("v1/plates/upload").json()
+
+    path = f"v1/jobs/{job['id']}"
+    try:
+        while job["status"] in ("queued", "running"):
+            work.report(job["progress"])
+            job = _call(url, "GET", path, patient=True, headers=_WAIT).json()
+    except KeyboardInterrupt:
+        with suppress(click.ClickException):
+            _call(url, "POST", f"{path}/cancel")
+        raise
+    if job["status"] != "succeeded":
+        reason = (job.get("error") or {}).get("message", "")
+        raise click.ClickException(printable(f"Job {job['id']} ended as {job['status']}. {reason}"))
+    return Fitted(
+        model.model_validate(job["result"]),
+        lambda view: _call(url, "GET", f"{path}/{view}", patient=True).content,
+    )
+
+
+@cache
+def _client(url: str, key: str) -> httpx.Client:
+    if not (key.isascii() and key.isprintable()):
+        raise BadInput("WELLSTAT_API_KEY must be one line of ASCII.")
+    if not url.startswith(("http://", "https://")):
+        raise BadInput("--url must start with http:// or https://.")
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    return httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(300, connect=10))
+
+
+def _call(
+    url: str, method: str, path: str, patient: bool = False, **request: Any
+) -> httpx.Response:
+    """Try again while the service is busy and, if `patient`, while it is out of reach."""
+    key = os.environ.get("WELLSTAT_API_KEY", "").strip()
+    deadline = time.monotonic() + _OUTAGE_SECONDS
+    while True:
+        try:
+            answer = _client(url, key).request(method, path, **request)
+        except httpx.InvalidURL as error:
+            raise BadInput(printable(f"--url cannot be used: {error}")) from error
+        except httpx.TransportError as error:
+            if not patient or time.monotonic() > deadline:
+                message = f"No answer from {error.request.url.copy_with(userinfo=b'')}: {error}"
+                raise click.ClickException(printable(message)) from error
+        else:
+            if answer.is_success:
+                return answer
+            if answer.status_code in (413, 422):
+                raise RefusedInputError(answer)
+            if answer.status_code not in (429, 502, 503, 504) or time.monotonic() > deadline:
+                raise RefusedError(answer)
+        time.sleep(1)

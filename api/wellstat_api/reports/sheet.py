@@ -1,0 +1,60 @@
+"""Sets captioned pictures on a sheet, in lines, like words on a page."""
+
+import io
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
+
+GAP = 20
+TEXT_SIZE = 20
+
+
+@cache
+def font(size: int = TEXT_SIZE) -> ImageFont.FreeTypeFont:
+    """Matplotlib's font, which has Greek and Cyrillic, without the time that its import takes."""
+    spec = find_spec("matplotlib")
+    assert spec
+    assert spec.origin
+    path = Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"
+    return ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.BASIC)
+
+
+def label(text: str, width: int, size: int = TEXT_SIZE) -> Image.Image:
+    """One line of text. A long one loses its middle, since names often differ at the end."""
+    text = shown = " ".join(text.split())
+    keep = min(len(text) // 2, width // 8)
+    while font(size).getlength(shown) > width and keep > 1:
+        keep -= 1
+        shown = f"{text[:keep]}…{text[-keep:]}"
+    picture = Image.new("RGB", (int(font(size).getlength(shown)) + 1, size * 3 // 2), "white")
+    ImageDraw.Draw(picture).text((0, picture.height / 2), shown, "#1c2430", font(size), "lm")
+    return picture
+
+
+def flow(pictures: Iterable[Image.Image], width: int, gap: int = GAP) -> Image.Image:
+    """Left to right, starting a new line where the next picture would pass `width`."""
+    placed = []
+    x = y = right = bottom = 0
+    for picture in pictures:
+        if x and x + picture.width > width:
+            x, y = 0, bottom + gap
+        placed.append((picture, (x, y)))
+        right, bottom = max(right, x + picture.width), max(bottom, y + picture.height)
+        x += picture.width + gap
+    sheet = Image.new("RGB", (right, bottom), "white")
+    for picture, corner in placed:
+        sheet.paste(picture, corner)
+    return sheet
+
+
+def stack(pictures: Sequence[Image.Image], gap: int = GAP) -> Image.Image:
+    return flow(pictures, 0, gap)
+
+
+def as_png(picture: Image.Image) -> bytes:
+    out = io.BytesIO()
+    picture.save(out, "PNG", compress_level=2)  # wells are noise: harder work gains little
+    return out.getvalue()

@@ -1,0 +1,194 @@
+import csv
+import json
+import os
+import pty
+import subprocess
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from tests.api.reports.samples import CASES, HOSTILE, fitted
+from tests.processes import free_port, start_api, wellstat
+from wellstat.grid import as_rows
+from wellstat_api.cli import main
+from wellstat_api.cli.text import as_text
+from wellstat_api.reports.figures import parts
+
+SIZE = "--rows 150 --columns 150"
+VIEWS = "--report {0}.html --map {0}.png --csv {0}.csv"
+
+
+def run(line, **settings):
+    return CliRunner().invoke(main, line, catch_exceptions=False, **settings)
+
+
+def write_plate(path, panels):
+    grids = {
+        name: {
+            "lattice": chip.lattice,
+            "channels": dict(zip(chip.channels, map(as_rows, chip.calls), strict=True)),
+        }
+        for name, chip in panels.items()
+    }
+    Path(path).write_text(json.dumps({"panels": grids}))
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run(f"simulate {SIZE} --rate 0.05 -o leaky.json")
+    run(f"simulate {SIZE} --rate 0 -o sound.json")
+    Path("broken.json").write_text('{"chip":')
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("leaky.json", 0),
+        ("sound.json --check", 0),
+        ("sound.json leaky.json --check", 3),
+        ("leaky.json --max-rate 0.05 --check", 5),
+        ("leaky.json broken.json --check", 2),
+        ("missing.json", 2),
+        (".", 2),
+        ("leaky.json --level 3", 2),
+        ("leaky.json --url localhost", 2),
+    ],
+)
+def test_exit_codes(line, code):
+    assert run(f"fit {line}").exit_code == code
+
+
+def test_a_wrong_lattice_exits_as_unreliable():
+    run(f"simulate {SIZE} --rate 0.1 --lattice hex-even-rows -o chip.csv")
+    assert run("fit chip.csv --lattice hex-odd-rows --check").exit_code == 4
+
+
+def test_a_bad_file_does_not_stop_the_rest():
+    outcome = run(
+        "fit leaky.json broken.json sound.json --json --csv all.csv --map maps/{name}.png"
+    )
+    results = [json.loads(line) for line in outcome.stdout.splitlines()]
+    assert [(r["source"]["name"], r["verdict"]) for r in results] == [
+        ("leaky.json", "fail"),
+        ("sound.json", "pass"),
+    ]
+    assert outcome.stderr.startswith("Error: broken.json: The JSON is broken")
+    lines = csv.DictReader(Path("all.csv").read_text().splitlines())
+    assert {line["file"] for line in lines} == {"leaky.json", "sound.json"}
+    assert {path.name for path in Path("maps").iterdir()} == {"leaky.png", "sound.png"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--csv leaky.json sound.json",
+        "leaky.json --report {name}.json",
+        "leaky.json sound.json --map one.png",
+        "sound.json --map same --report same",
+    ],
+)
+def test_no_output_replaces_an_input_or_another_output(line):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    outcome = run(f"fit {line}")
+    assert (outcome.exit_code, outcome.stdout) == (2, "")
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_an_earlier_output_is_replaced():
+    for name in ("leaky", "sound"):
+        assert run(f"fit {name}.json {VIEWS.format('out')}").exit_code == 0
+    assert "leaky" not in Path("out.csv").read_text()
+
+
+def test_a_simulated_chip_gives_its_rate_back_as_json_and_as_a_table():
+    recipe = f"simulate {SIZE} --lattice hex-odd-columns --rate 0.04 --invalid-share 0.05"
+    piped = json.loads(run("fit - --json", input=run(recipe).stdout).stdout)
+    run(f"{recipe} -o chip.csv")
+    table = json.loads(run("fit chip.csv --lattice hex-odd-columns --json").stdout)
+    assert piped["contamination"]["rate"]["estimate"] == pytest.approx(0.04, abs=0.005)
+    assert table["provenance"] == piped["provenance"]
+
+
+def test_the_truth_needs_json():
+    assert json.loads(run("simulate --truth").stdout).keys() == {"chip", "seeds", "open_walls"}
+    assert run("simulate --truth -o chip.csv").exit_code == 2
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_table_has_the_verdict_and_the_flags(case):
+    result, _ = fitted(case)
+    text = " ".join(as_text(result).split())
+    assert result.summary in text
+    assert all(flag.code in text for flag in result.flags)
+
+
+def test_the_table_sets_corrected_beside_uncorrected():
+    result, _ = fitted("leaking")
+    channel = result.channels["VIC"]
+    (line,) = (line for line in as_text(result).splitlines() if line.startswith("VIC"))
+    figures = ("{} ({})".format(*parts(c.copies_per_ul)) for c in (channel, channel.uncorrected))
+    assert (
+        " ".join(line.split()) == f"VIC {channel.positive:,} {channel.valid:,} {' '.join(figures)}"
+    )
+
+
+def test_names_cannot_drive_the_terminal():
+    write_plate("plate.json", fitted("hostile names")[1])
+    outcome = run(["fit", "plate.json", HOSTILE[3]], color=True)
+    assert "\x1b[2J" not in outcome.output
+    assert r"β-actin \x1b[2J" in outcome.stdout
+
+
+def test_long_work_shows_progress_at_a_terminal():
+    terminal, stderr = pty.openpty()
+    command = wellstat("fit", "leaky.json", "--method", "abc", "--abc-simulations", 2_000_000)
+    with subprocess.Popen(command, stderr=stderr, env=os.environ | {"TERM": "xterm"}) as process:
+        os.close(stderr)
+        try:
+            shown = b""
+            while b"%" not in shown:
+                shown += os.read(terminal, 4096)
+        finally:
+            process.kill()
+            os.close(terminal)
+    assert b"leaky.json" in shown
+
+
+@pytest.mark.parametrize("file", ["leaky.json", "plate.json"])
+def test_a_service_gives_the_same_result_and_files(service, file):
+    write_plate("plate.json", fitted("twelve names")[1])
+    line = f"fit {file} --json --well-volume-nl 0.5 --seed 3 --metadata sample=S-17 "
+    here = run(line + VIEWS.format("here"))
+    there = run(line + VIEWS.format("there") + f" --url {service.url}")
+    assert (there.exit_code, there.stdout) == (0, here.stdout)
+    for kind in ("html", "png", "csv"):
+        assert Path(f"there.{kind}").read_bytes() == Path(f"here.{kind}").read_bytes()
+
+
+def test_a_service_s_refusal_is_passed_on(service):
+    outcome = run(f"fit broken.json --url {service.url}")
+    assert outcome.exit_code == 2
+    assert "The JSON is broken" in outcome.stderr
+
+
+def test_a_service_out_of_reach():
+    outcome = run(f"fit leaky.json --url http://127.0.0.1:{free_port()}")
+    assert outcome.exit_code == 1
+    assert "No answer from" in outcome.stderr
+
+
+def test_the_key_comes_from_the_environment(tmp_path, redis_url):
+    key = "a-key-for-this-test"
+    with start_api(tmp_path, redis_url, api_keys=key) as api:
+        line = f"fit broken.json --url {api.url}"
+        assert "WELLSTAT_API_KEY" in run(line, env={"WELLSTAT_API_KEY": None}).stderr
+        assert "The JSON is broken" in run(line, env={"WELLSTAT_API_KEY": key}).stderr
+
+
+def test_options_in_a_request_file_count_unless_the_command_line_gives_them():
+    request = json.loads(Path("leaky.json").read_text()) | {"well_volume_nl": 0.5, "dilution": 4}
+    result = json.loads(run("fit - --json --dilution 2", input=json.dumps(request)).stdout)
+    options = result["provenance"]["options"]
+    assert (options["well_volume_nl"], options["dilution"]) == (0.5, 2)
