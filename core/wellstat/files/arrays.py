@@ -39,12 +39,13 @@ def read_mat(content: bytes, options: ReadOptions, notes: list[str]) -> Chip:
     if content.startswith(b"MATLAB 7.3"):
         raise InputError("This .mat file is of version 7.3. Save it again with `save -v7`.")
     _parsed(lambda: check_bytes(_mat_sizes(content)))
-    found = _parsed(lambda: whosmat(io.BytesIO(content)))
+    stream: Any = io.BytesIO(content)  # the stubs know only of paths
+    found = _parsed(lambda: whosmat(stream))
     shapes = {name: shape for name, shape, kind in found if kind.startswith(_MAT_NUMBERS)}
     check_bytes(map(math.prod, shapes.values()))
 
     def load(name: str) -> Array:
-        return _numeric(_parsed(lambda: loadmat(io.BytesIO(content), variable_names=[name])[name]))
+        return _numeric(_parsed(lambda: loadmat(stream, variable_names=[name])[name]))
 
     name = options.part or next((name for name in PAPER_ARRAYS if name in shapes), "")
     if len(shapes.get(name, ())) != 3 or not (name in PAPER_ARRAYS or "shape" in shapes):

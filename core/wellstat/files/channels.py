@@ -5,7 +5,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from wellstat.chip import INVALID, MAX_CHANNELS, check_size
+from wellstat.chip import INVALID, MAX_CHANNELS
 from wellstat.files import planes
 from wellstat.files.header import Table
 from wellstat.files.names import DYE, choose, key, listed
@@ -15,6 +15,8 @@ from wellstat.schema import InputError
 
 # A call for each line, and which lines are this channel's; None is all of them.
 Channel = tuple[NDArray[np.int8], NDArray[np.bool_] | None]
+
+MAX_PLATE_CHANNELS = 32  # panels may differ in their targets
 
 _CALL_SUFFIX = re.compile(r"(?i)(?<=\w)[ _.](pos|positive|call)$")
 _NEVER_CALLS = re.compile(
@@ -64,13 +66,16 @@ def read_channels(
         columns = _channel_columns(table, options, notes)
         return {name: calls(name, *source, None) for name, source in columns.items()}
 
-    if table.roles["channel"].cells.n_unique() > 100 * MAX_CHANNELS:
-        check_size(table.roles["channel"].cells.n_unique(), 0)
     names, of_line = table.roles["channel"].labels()
     thresholds = planes.thresholds_of(names, options)
     channels, used = {}, set()
-    for name in planes.chosen_channels(names, options, notes):
+    chosen = planes.chosen_channels(names, options, notes)
+    if len(chosen) > MAX_PLATE_CHANNELS:
+        raise InputError(f"The file has {len(chosen)} channels. Choose some with `channels`.")
+    for name in chosen:
         role = "intensity" if name in thresholds else "call"
+        if role not in table.roles and "value" in [key(c.name) for c in table.roles.values()]:
+            role = "intensity"  # `value` may hold either
         if role not in table.roles:
             raise InputError(
                 f"Column {listed([table.roles['channel'].name])} names the channels, but "
@@ -155,7 +160,7 @@ def _likely_channels(columns: dict[str, Column], thresholds: dict[str, float]) -
             )
     if not names:
         raise InputError(
-            f"No column holds calls such as 1 and 0 (left to choose from: {listed(columns)}). "
+            f"No column holds calls such as 1 and 0. Without a role: {listed(columns) or 'none'}. "
             "Name the `channels`, and give intensities `thresholds`, as in `FAM=1200`."
         )
     return names

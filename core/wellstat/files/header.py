@@ -1,6 +1,7 @@
 """Find a table's header, and what each of its columns is for."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,8 +10,8 @@ from wellstat.files.names import choose, key, listed
 from wellstat.files.planes import UNKNOWN
 from wellstat.files.schema import ReadOptions
 from wellstat.files.sheets import LINE, Sheet
-from wellstat.files.typed import starts_grid
-from wellstat.files.values import Column, call_of
+from wellstat.files.typed import numbers_columns, spread, starts_grid
+from wellstat.files.values import NUMERIC, Column, call_of
 from wellstat.schema import InputError
 
 # Patterns for `key(name)`, the likeliest first.
@@ -26,6 +27,7 @@ ROLES = {
     "intensity": ["intensity|rfu|fluorescence|amplitude|signal", "value"],
     "index": [f"(partition|droplet){_NUMBER}", "index"],
 }
+MAX_TABLE_COLUMNS = 200
 _BIOMARK_ID = "chamberid"
 
 
@@ -41,33 +43,32 @@ class Table:
 def header_index(sheet: Sheet, options: ReadOptions) -> int | None:
     """Where the header is in `sheet.head`. A grid, or a sheet of prose, has none."""
     named = {key(name) for name in options.column_by_role.values()}
-    grid_starts = None
-    for index, (_, cells) in enumerate(sheet.head):
-        keys = set(map(key, cells))
-        roles = _roles(cells[:100], {})
-        has_positions = {"row", "column"} <= set(roles) and not starts_grid(cells)
-        if has_positions or _BIOMARK_ID in keys or (named and named <= keys):
+    rows = [[cell for cell in spread(cells) if cell] for _, cells in sheet.head]
+    for index, cells in enumerate(rows):
+        if len(cells) > MAX_TABLE_COLUMNS or numbers_columns(cells):
+            continue
+        keys, roles = list(map(key, cells)), _roles(cells, {})
+        # x and y are calls too, but a row of calls repeats itself.
+        is_names = len(set(keys)) == len(keys) or not starts_grid(cells)
+        has_places = {"row", "column"} <= set(roles) or ("index" in roles and len(cells) > 2)
+        if (has_places and is_names) or _BIOMARK_ID in keys or (named and named <= set(keys)):
             return index
-        if "index" in roles and sum(map(bool, cells)) > 2:
-            return index
-    # Failing that, the last line of names that is as wide as the data below it.
+    # Failing that, the last line of names above the data, if it is about as wide.
     names = None
-    width = sum(map(bool, sheet.head[-1][1])) if sheet.head else 0
-    for index, (_, cells) in enumerate(sheet.head):
-        filled = list(filter(None, cells))
-        if starts_grid(cells) or any(map(_is_value, filled)):
-            if len(filled) >= width or names is not None:
-                grid_starts = index
-                break
-        else:
-            names = index if len(filled) >= width else None
-    return names if grid_starts is not None else None
+    width = sorted(map(len, rows))[len(rows) // 2]
+    for index, cells in enumerate(rows):
+        if len(cells) <= MAX_TABLE_COLUMNS and _may_be_names(cells, rows[index + 1 :]):
+            names = index if len(cells) >= width - 1 else names
+        elif len(cells) >= width:
+            return names
+    return None
 
 
-def _is_value(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+\d.,]+", cell)) or (
-        len(cell) > 1 and call_of(cell) != UNKNOWN and key(cell) not in ("positive", "invalid")
-    )
+def _may_be_names(cells: list[str], below: list[list[str]]) -> bool:
+    """A channel may be called `positive` or Y, if the lines below do not use that as a call."""
+    calls = {cell for cell in cells if call_of(cell) != UNKNOWN}
+    is_data = any(map(NUMERIC.fullmatch, cells)) or any(calls.intersection(row) for row in below)
+    return not is_data and not numbers_columns(cells) and cells not in below
 
 
 def _roles(
@@ -90,6 +91,8 @@ def read_table(sheet: Sheet, index: int, options: ReadOptions, notes: list[str])
         cells = _biomark_names([cells for _, cells in sheet.head[max(index - 2, 0) : index + 1]])
     names = [name or f"(column {i + 1})" for i, name in enumerate(cells)]
     roles = _roles(names, options.column_by_role, tuple(options.channel_names))
+    if not {"call", "intensity"} & set(roles) and "channel" not in options.column_by_role:
+        roles.pop("channel", None)
     if "channel" not in roles:  # then `positive` or `RFU` is itself a channel
         roles = {
             role: name
@@ -98,10 +101,15 @@ def read_table(sheet: Sheet, index: int, options: ReadOptions, notes: list[str])
         }
     if len(set(roles.values())) < len(roles):
         raise InputError("`columns` gives one column two roles. Name each column once.")
-    for name in (name for i, name in enumerate(names) if name in names[:i]):
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
         raise InputError(f"Line {line} has two columns called {listed([name])}. Rename one.")
 
-    body = sheet.body(line, _guess_types(sheet, index, names, roles))
+    types = _guess_types(sheet, index, names, roles)
+    if sheet.decimal_point and options.decimal != "comma":
+        measured = {*map(key, options.threshold_by_channel), key(roles.get("intensity", "_"))}
+        types |= {i: pl.Float64() for i, name in enumerate(names) if key(name) in measured}
+    body = sheet.body(line, types)
     for extra in body.columns[len(names) + 1 :]:
         Column(f"(column {int(extra) + 1})", body[extra], body[LINE]).refuse(
             body[extra].is_not_null(),

@@ -23,7 +23,7 @@ def listed(names: Iterable[str], most: int = 40) -> str:
 
 def choose(names: Collection[str], wanted: str | None, things: str, option: str) -> str:
     """The one of `names` that the caller's `option` asks for."""
-    if wanted in names:
+    if wanted is not None and wanted in names:
         return wanted
     matches = [name for name in names if wanted is not None and key(name) == key(wanted)]
     if len(matches) == 1:

@@ -1,12 +1,12 @@
 """Read a chip or a plate from a file of any supported format."""
 
+import json
 import re
 from typing import Any
 
-import pydantic_core
 from pydantic import ValidationError
 
-from wellstat.chip import MAX_PANELS, Chip, check_size
+from wellstat.chip import MAX_NAME_LENGTH, MAX_PANELS, Chip, check_size
 from wellstat.contamination.options import FitOptions
 from wellstat.files import arrays, planes
 from wellstat.files.names import ONLY_PANEL, choose, listed, settle_lattice
@@ -15,9 +15,9 @@ from wellstat.files.unpack import ZIP, is_npz, members, unpack
 from wellstat.grid import ChipGrid
 from wellstat.schema import InputError, TooLargeError
 
-MAX_JSON_BYTES = 256 * 2**20
+MAX_JSON_VALUES = 32_000_000  # an array or object takes the memory of eight
 
-_BOM = b"\xef\xbb\xbf"
+_JSON = re.compile(rb"(\xef\xbb\xbf|\xff\xfe)?[\s\0]{0,1000}\{")
 
 
 def read_file(content: bytes, name: str, options: ReadOptions) -> Reading:
@@ -26,7 +26,7 @@ def read_file(content: bytes, name: str, options: ReadOptions) -> Reading:
     fit_options: dict[str, Any] = {}
     content, part = unpack(content, options.part, notes)
     options = options.model_copy(update={"part": part})
-    if re.match(rb"\s*\{", content[:1000].removeprefix(_BOM)):
+    if _JSON.match(content):
         kind, (panels, fit_options) = "json", _read_json(content, options, notes)
     elif content.startswith(b"\x93NUMPY"):
         kind, panels = "npy", {ONLY_PANEL: arrays.read_npy(content, options, notes)}
@@ -38,6 +38,8 @@ def read_file(content: bytes, name: str, options: ReadOptions) -> Reading:
         from wellstat.files.spreadsheet import read_spreadsheet  # polars is slow to import
 
         kind, panels = read_spreadsheet(content, options, notes)
+    if not all(0 < len(panel) <= MAX_NAME_LENGTH for panel in panels):
+        raise InputError(f"A panel's name needs 1 to {MAX_NAME_LENGTH} characters.")
     if options.panel:
         panel = choose(panels, options.panel, "panels", "panel")
         panels = {panel: panels[panel]}
@@ -49,11 +51,11 @@ def _read_json(
     content: bytes, options: ReadOptions, notes: list[str]
 ) -> tuple[dict[str, Chip], dict[str, Any]]:
     """The body of a request for a fit or a plate, or a bare chip."""
-    if len(content) > MAX_JSON_BYTES:
-        raise TooLargeError("The JSON is too large. Write each row as a string, such as 01x0.")
+    if content.count(b",") + 8 * (content.count(b"[") + content.count(b"{")) > MAX_JSON_VALUES:
+        raise TooLargeError("The JSON has too many values. Write each row as a string: 01x0.")
     try:
-        body = pydantic_core.from_json(content.removeprefix(_BOM))
-    except ValueError as error:
+        body = json.loads(content)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"The JSON is broken: {error}.") from error
     if "chip" in body:
         grids = {ONLY_PANEL: body.pop("chip")}

@@ -3,8 +3,6 @@
 import re
 from typing import Literal
 
-import polars as pl
-
 from wellstat.files.names import choose, key, listed
 from wellstat.files.schema import Source
 from wellstat.files.sheets import LINE, Line
@@ -95,12 +93,8 @@ def _header(head: list[Line], column: str | None, header: bool | None) -> tuple[
     )
 
 
-def _is_numeric(column: Column) -> bool:
-    return column.cells.str.contains(r"^[-+\d.,eE% ]*\d%?$").sum() > column.cells.count() / 2
-
-
 def _likely(columns: dict[str, Column], holds: Holds | None) -> str | None:
-    numeric = [name for name, column in columns.items() if _is_numeric(column)]
+    numeric = [name for name, column in columns.items() if column.is_numeric()]
     counts = [name for name in columns if _COUNTS.fullmatch(key(name))]
     labels = [name for name in columns if _LABELS.fullmatch(key(name))]
     rest = [name for name in columns if not _WELLS.fullmatch(key(name))]
@@ -115,10 +109,10 @@ def _likely(columns: dict[str, Column], holds: Holds | None) -> str | None:
 def _holds(chosen: Column, others: dict[str, Column]) -> Holds:
     if _COUNTS.fullmatch(key(chosen.name)):
         # Beside wells or bare numbers, these may be reads per well or a frequency table.
-        has_kinds = any(_LABELS.fullmatch(key(n)) or not _is_numeric(c) for n, c in others.items())
+        has_kinds = any(_LABELS.fullmatch(key(n)) or not c.is_numeric() for n, c in others.items())
         if (has_kinds or not others) and not any(_WELLS.fullmatch(key(n)) for n in others):
             return "counts"
-    elif not _is_numeric(chosen):
+    elif not chosen.is_numeric():
         ends_in_number = chosen.cells.str.contains(r"^\d+\s|\s\d+$").all()
         if not (ends_in_number and chosen.cells.is_unique().all()):  # as `uniq -c` writes
             return "labels"
@@ -128,7 +122,7 @@ def _holds(chosen: Column, others: dict[str, Column]) -> Holds:
 
 
 def _counts(chosen: Column, others: dict[str, Column]) -> list[int]:
-    counts = chosen.cells.str.replace(r"[.,]0{1,2}$", "").cast(pl.Int64, strict=False)
+    counts = chosen.whole_numbers()
     chosen.refuse((counts < 0).fill_null(True), "A count is a whole number, in digits alone")
     for name, other in others.items():
         is_total = other.cells.str.to_lowercase().is_in(_TOTALS).fill_null(False)

@@ -28,6 +28,7 @@ Line = tuple[int, list[str]]
 class Sheet:
     decimal_point = True
     """Whether `1.234` can only be a number near 1."""
+    may_be_padded = True
 
     def lines(self) -> Iterator[Line]:
         """Each line's number, as an editor shows it, and its cells."""
@@ -54,7 +55,8 @@ class Sheet:
         """
         width = max(len(cells) for _, cells in self.head)
         frame = self._cells(after, width, types).with_row_index(LINE, after + 1)
-        frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+        if self.may_be_padded:
+            frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
         if all(column.has_nulls() for column in frame.drop(LINE)):
             frame = frame.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
         if frame.is_empty():
@@ -84,13 +86,18 @@ class TextSheet(Sheet):
         else:
             self.separator = _separator(self.text, split_at_spaces)
         if self.separator == " ":
-            self.text = re.sub(rb"(?m)^ +| +(?=[ \r]|$)", b"", self.text)
+            self.text = _single_spaced(self.text)
         self.decimal_point = self.separator == ","
+        padding = set(b' \t"\xc2') - set(self.separator.encode())  # C2 starts a no-break space
+        self.may_be_padded = any(byte in self.text for byte in padding)
 
     def lines(self) -> Iterator[Line]:
-        reader = csv.reader(_text_lines(self.text), delimiter=self.separator, strict=False)
+        reader = csv.reader(_text_lines(self.text), delimiter=self.separator)
         try:
             for cells in reader:
+                if cells and cells[-1].count("\n") > 1 and cells[-1].endswith("\n"):
+                    start = reader.line_num - cells[-1].count("\n") + 1
+                    raise InputError(f"A quote on line {start} is never closed. Remove it.")
                 if len(cells) > MAX_COLUMNS:
                     raise TooLargeError(f"Line {reader.line_num} has over {MAX_COLUMNS:,} cells.")
                 yield reader.line_num, cells
@@ -128,12 +135,10 @@ class TextSheet(Sheet):
     def _cells_slowly(self, after: int, width: int) -> pl.DataFrame:
         """Polars stops at a stray quote or a long line, and does not say where."""
 
-        def fitted(number: int, cells: list[str]) -> list[str]:
+        def fitted(number: int, cells: list[str]) -> list[str | None]:
             if "".join(cells[width:]).strip():
                 raise InputError(f"Line {number} has {len(cells)} cells, but others have {width}.")
-            if any(cell.endswith("\n") and cell.count("\n") > 1 for cell in cells):
-                raise InputError(f"A quote above line {number} is never closed. Remove it.")
-            return (cells + [""] * width)[:width]
+            return [cell or None for cell in cells[:width]] + [None] * (width - len(cells))
 
         rows = (fitted(number, cells) for number, cells in self.lines() if number > after)
         return pl.DataFrame(rows, {str(i): pl.String for i in range(width)}, orient="row")
@@ -142,13 +147,21 @@ class TextSheet(Sheet):
 def _utf8(content: bytes) -> bytes:
     sample = content[:4096] if content.isascii() else content  # the rest has nothing to add
     match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=99).best()
-    if match is None or "\0" in str(match)[:4096]:
+    if match is None or str(match)[:4096].count("\0") > min(len(content), 4096) / 20:
         raise InputError(
             "The file is not CSV, TSV, .xlsx, .npy, .npz, .mat or JSON. Save it as one of these."
         )
     if match.encoding != "ascii":
         content = content.decode(match.encoding, "replace").removeprefix("\ufeff").encode()
     return content
+
+
+def _single_spaced(text: bytes) -> bytes:
+    """Plain replacements, since a pattern would keep an object for every match."""
+    while b"  " in text:
+        text = text.replace(b"  ", b" ")
+    text = text.replace(b"\r", b"").replace(b" \n", b"\n").replace(b"\n ", b"\n")
+    return text.removeprefix(b"#").strip(b" ")  # NumPy starts a header with #
 
 
 def _text_lines(text: bytes) -> Iterator[str]:

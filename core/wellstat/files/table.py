@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from wellstat.chip import INVALID, MAX_PANELS, POSITIVE, Chip, Lattice, check_size
+from wellstat.chip import INVALID, MAX_CHANNELS, POSITIVE, Chip, Lattice, check_size
 from wellstat.files.channels import Channel, read_channels
 from wellstat.files.header import Table
 from wellstat.files.names import ONLY_PANEL, choose, key, listed, settle_lattice
@@ -14,7 +14,7 @@ from wellstat.files.planes import NO_POSITIONS, UNKNOWN
 from wellstat.files.positions import Places, check_offset, check_spacing
 from wellstat.files.schema import ReadOptions
 from wellstat.files.values import Column
-from wellstat.schema import InputError, TooLargeError
+from wellstat.schema import InputError
 
 Lines = NDArray[np.intp] | slice
 
@@ -40,11 +40,14 @@ def read_panels(
         lattice = settle_lattice(options.lattice, "square" if table.format == "biomark" else None)
         rows, columns = roles["row"].positions(), roles["column"].positions()
     else:
+        if options.lattice and "index" not in roles:
+            _check_no_positions(table)
         lattice, columns = None, _order(table, channels)
         rows = np.zeros_like(columns)
         notes.append(NO_POSITIONS)
 
-    panels, span, unlisted = {}, 0, 0
+    panels: dict[str, Chip] = {}
+    span = unlisted = 0
     numbering = min(int(rows.min()), int(columns.min()))
     for name, lines in _panel_lines(roles.get("panel"), options):
         along = columns[lines] if lattice else np.unique(columns[lines], return_inverse=True)[1]
@@ -84,26 +87,22 @@ def _settle_roles(table: Table) -> None:
     if "row" in roles and "index" in roles:
         index = roles.pop("index")
         others[index.name] = index
-    candidates = [c for p in _MAYBE_PANEL for c in others.values() if re.fullmatch(p, key(c.name))]
-    for column in candidates:
-        distinct = column.cells.n_unique()
+    for column in [
+        c for p in _MAYBE_PANEL for c in others.values() if re.fullmatch(p, key(c.name))
+    ]:
+        # A well's name is on a line for each channel at most, and a panel's on more.
+        sizes = column.cells.unique_counts().to_numpy()
         is_well = key(column.name).startswith("well")
-        if "row" in roles or ("index" not in roles and not is_well) or "panel" in roles:
-            is_panel = 1 < distinct <= len(column.cells) / 2
+        if "row" in roles:
+            is_panel = len(sizes) > 1 and sizes.min() > MAX_CHANNELS
+        elif "index" in roles:
+            is_panel = len(sizes) > 1 or (is_well and column.cells.count() > 0)
         else:
-            is_panel = "index" in roles or distinct <= len(column.cells) / 9
-        if is_well and "row" not in roles and "index" not in roles and not is_panel:
-            _place_by_well_name(table, column)
-        elif is_panel and "panel" not in roles and not (is_well and _names_wells(table, column)):
+            is_panel = len(sizes) > 1 and bool(np.median(sizes) > MAX_CHANNELS)
+            if is_well and not is_panel:
+                _place_by_well_name(table, column)
+        if is_panel and "panel" not in roles:
             roles["panel"] = others.pop(column.name)
-
-
-def _names_wells(table: Table, column: Column) -> bool:
-    """Whether a column such as `Well` only repeats the row and column."""
-    if "row" not in table.roles:
-        return False
-    rows = column.cells.to_frame("well").with_columns(row=table.roles["row"].cells)
-    return rows.n_unique() == column.cells.n_unique()
 
 
 def _place_by_well_name(table: Table, column: Column) -> None:
@@ -113,6 +112,15 @@ def _place_by_well_name(table: Table, column: Column) -> None:
         del table.others[column.name]
         for role, cells in zip(("row", "column"), parts, strict=True):
             table.roles[role] = Column(column.name, cells, column.lines)
+
+
+def _check_no_positions(table: Table) -> None:
+    numeric = [name for name, column in table.others.items() if column.is_numeric()]
+    if len(numeric) > 1:
+        raise InputError(
+            f"No column is called row or column. If two of {listed(numeric)} give them, say so "
+            "in `columns`, as in `row=Y,column=X`; if not, leave `lattice` out."
+        )
 
 
 def _order(table: Table, channels: dict[str, Channel]) -> NDArray[np.int32]:
@@ -132,14 +140,9 @@ def _panel_lines(column: Column | None, options: ReadOptions) -> Iterator[tuple[
     if column is None:
         yield ONLY_PANEL, slice(None)
         return
-    if column.cells.n_unique() > MAX_PANELS:
-        raise TooLargeError(
-            f"Column {listed([column.name])} names over {MAX_PANELS:,} panels. Split the file, "
-            "or rename the column if it does not hold panels."
-        )
     names, of_line = column.labels()
     wanted = options.panel and choose(names, options.panel, "panels", "panel")
-    order = np.argsort(of_line.astype(np.uint16), kind="stable")
+    order = np.argsort(of_line, kind="stable")
     for name, lines in zip(names, np.split(order, np.bincount(of_line).cumsum()), strict=False):
         if not wanted or name == wanted:
             yield name, lines

@@ -25,20 +25,21 @@ _EDGE_LABEL = re.compile(r"(?i)([a-z]*)[ _]?(\d{1,9})(?:\.0)?|([a-z]{1,2})")
 @dataclass
 class _Block:
     title: str
+    title_cells: int = 0
     lines: list[Line] = field(default_factory=list)
 
 
 def starts_grid(cells: list[str]) -> bool:
     """Whether this line is a grid's first row or its column numbers."""
-    cells = _spread(cells)
-    return _numbers_columns(cells) or not _is_title(cells)
+    cells = spread(cells)
+    return numbers_columns(cells) or not _is_title(cells)
 
 
 def read_grids(sheet: Sheet, notes: list[str]) -> dict[str, NDArray[np.int8]]:
     """Each grid by the title above it."""
     blocks, skipped, count = [_Block("")], [], 0
     for number, cells in sheet.lines():
-        cells = _spread(cells)
+        cells = spread(cells)
         count += len(cells)
         if number > MAX_GRID_LINES or count > 2 * MAX_WELLS:
             raise TooLargeError(
@@ -47,7 +48,7 @@ def read_grids(sheet: Sheet, notes: list[str]) -> dict[str, NDArray[np.int8]]:
             )
         if not "".join(cells).strip():
             continue
-        is_numbers = _numbers_columns(cells)
+        is_numbers = numbers_columns(cells)
         if not is_numbers and not _is_title(cells):
             blocks[-1].lines.append((number, cells))
             continue
@@ -56,6 +57,7 @@ def read_grids(sheet: Sheet, notes: list[str]) -> dict[str, NDArray[np.int8]]:
             blocks.append(_Block(""))
         if not is_numbers or not blocks[-1].title:
             blocks[-1].title = (cells[0] if is_numbers else " ".join(cells)).strip()
+            blocks[-1].title_cells = 0 if is_numbers else sum(map(bool, cells))
     blocks = [block for block in blocks if block.lines]
     if not blocks:
         raise InputError("The grid has column numbers, but no calls (1, 0 or x) below them.")
@@ -70,10 +72,15 @@ def read_grids(sheet: Sheet, notes: list[str]) -> dict[str, NDArray[np.int8]]:
                 "title of its own. Put a channel's name above each, or remove the text between."
             )
         grids[block.title] = _calls(block.lines, notes)
+        if 1 < grids[block.title].shape[1] <= min(block.title_cells, MAX_CHANNELS + 2):
+            raise InputError(
+                f"{listed([block.title])} may be a grid's title or a table's header. Remove a "
+                "title; in a header, name each channel with a word, such as FAM."
+            )
     return grids
 
 
-def _spread(cells: list[str]) -> list[str]:
+def spread(cells: list[str]) -> list[str]:
     """A row may be one cell, such as 01x0."""
     is_packed = len(cells) == 1 and re.fullmatch(r"\s*[01xX]{2,}\s*", cells[0])
     return list(cells[0].strip()) if is_packed else cells
@@ -82,8 +89,8 @@ def _spread(cells: list[str]) -> list[str]:
 def _is_title(cells: list[str]) -> bool:
     filled = [cell.strip() for cell in cells if cell.strip()]
     calls = sum(_call_of(cell) != UNKNOWN for cell in filled)
-    if calls == 0:
-        return len(filled) != 1 or not filled[0].isdigit() or len(cells) == 1
+    if calls == 0:  # a lone 7 or A labels a blank row
+        return len(filled) != 1 or len(cells) == 1 or not re.fullmatch(r"\d+|A", filled[0])
     return 2 * calls <= len(filled) and not _EDGE_LABEL.fullmatch(filled[0])
 
 
@@ -100,7 +107,7 @@ def _counts_up(labels: list[str], prefixes: str = ".*") -> bool:
     return len(labels) > 1 and any(_call_of(label) == UNKNOWN for label in labels)
 
 
-def _numbers_columns(cells: list[str]) -> bool:
+def numbers_columns(cells: list[str]) -> bool:
     labels = [cell for cell in cells if cell.strip()]
     # A short `c1,c2,c3` names channels, and its table has no positions.
     prefixes = ".*" if len(labels) > MAX_CHANNELS + 1 else "|v|col|column"

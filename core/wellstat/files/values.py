@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from wellstat.chip import INVALID, NEGATIVE, POSITIVE
+from wellstat.chip import INVALID, MAX_PANELS, NEGATIVE, POSITIVE
 from wellstat.files.names import listed
 from wellstat.files.planes import BLANK, UNKNOWN
-from wellstat.schema import InputError
+from wellstat.schema import InputError, TooLargeError
 
 _YES = "1 true t yes y wahr vrai verdadero vero ja oui"
 _NO = "0 false f no n falsch faux falso nein non"
@@ -36,12 +36,13 @@ _NUMBER = {
     "point": r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][+-]?\d+)?$",
     "comma": r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?$",
 }
+NUMERIC = re.compile(r"[-+]?\d[\d.,\s]*([eE][-+]?\d+)?%?")
 CALL_HELP = "Use 1, 0 and x, or words such as positive, negative and invalid"
 
 
 def _word(cell: object) -> str:
     text = "" if cell is None else "".join(str(cell).casefold().replace("−", "-").split())
-    return re.sub(r"(?<=\d)[.,]0+$", "", text)
+    return re.sub(r"(?<=\d)([.,]0+)?(e\+?0+)?$", "", text)
 
 
 def call_of(cell: object) -> int:
@@ -81,20 +82,36 @@ class Column:
         filled = self.cells.drop_nulls()
         return [str(cell) for cell in filled.gather_every(len(filled) // 97 + 1)]
 
+    def is_numeric(self) -> bool:
+        sample = self.sample()
+        return 2 * sum(bool(NUMERIC.fullmatch(cell)) for cell in sample) > len(sample)
+
     def _translate(self, meaning: Callable[[object], int], cause: str) -> NDArray[np.int8]:
         """Look up each spelling once."""
         if self.cells.dtype in (pl.Int8, pl.Boolean) and not self.cells.has_nulls():
             bits = self.cells.cast(pl.Int8).to_numpy()
             if bits.view(np.uint8).max() <= 1:
                 return bits if meaning(1) else bits ^ 1
+        spellings, of_line = self._spellings()
+        meanings = np.full(len(spellings), UNKNOWN, np.int8)
+        for index, spelling in enumerate(spellings):
+            meanings[index] = meaning(spelling)
+            if meanings[index] == UNKNOWN:
+                self.refuse(of_line == index, cause)
+        check_dashes(set(spellings), f"Column {listed([self.name])}")
+        return meanings.take(of_line)
+
+    def _spellings(self) -> tuple[list[str], NDArray[np.integer]]:
+        """The distinct cells, and which of them is on each line."""
         text = self.cells.cast(pl.String).fill_null("")
-        meanings = {}
-        for spelling in text.unique(maintain_order=True):
-            meanings[spelling] = meaning(spelling)
-            if meanings[spelling] == UNKNOWN:
-                self.refuse(text == spelling, cause)
-        check_dashes(set(meanings), f"Column {listed([self.name])}")
-        return text.replace_strict(meanings, return_dtype=pl.Int8).to_numpy()
+        common = text.gather_every(len(text) // 97 + 1).unique(maintain_order=True).to_list()
+        if len(common) <= 4:  # comparing is then quicker than hashing
+            matches = [text == spelling for spelling in common]
+            if sum(match.sum() for match in matches) == len(text):
+                codes = (m.cast(pl.UInt8).to_numpy() * np.uint8(i) for i, m in enumerate(matches))
+                return common, reduce(np.add, codes)
+        spellings = text.unique(maintain_order=True)
+        return spellings.to_list(), text.cast(pl.Enum(spellings)).to_physical().to_numpy()
 
     def calls(self) -> NDArray[np.int8]:
         cause = f"{CALL_HELP}; give intensities `thresholds`, or leave the column out of `channels`"
@@ -105,6 +122,17 @@ class Column:
         cause = "Use 1 and 0, or yes and no"
         return self._translate(lambda cell: words.get(_word(cell), UNKNOWN), cause).view(np.bool_)
 
+    def whole_numbers(self) -> pl.Series:
+        """Null where a cell is none. Beside a plain 735, 1.787 and 1,787 can only be thousands."""
+        text = self.cells.str.replace_all(r"\s", "")
+        is_grouped = text.str.contains(r"^[1-9]\d{0,2}([.,]\d{3})+$").fill_null(False)
+        if text.str.contains(r"^[1-9]\d{0,2}$").any():
+            text = text.str.replace_all("[.,]", "").zip_with(is_grouped, text)
+        elif not text.str.contains(r"^0[.,]000$").any():
+            text = text.set(is_grouped, None)
+        numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+        return numbers.set((numbers % 1 != 0).fill_null(True), None).cast(pl.Int64, strict=False)
+
     def positions(self) -> NDArray[np.int32]:
         numbers = self.cells.cast(pl.Int32, strict=False)
         if numbers.has_nulls() and self.cells.dtype == pl.String:
@@ -113,21 +141,25 @@ class Column:
                 known = {name: letter_number(name) for name in letters.drop_nulls().unique()}
                 numbers = letters.replace_strict(known, return_dtype=pl.Int32)
             else:
-                whole = self.cells.str.replace(r"[.,]0{1,2}$", "")
-                numbers = whole.cast(pl.Int32, strict=False)
+                numbers = self.whole_numbers().cast(pl.Int32, strict=False)
         if numbers.has_nulls():
-            self.refuse(numbers.is_null(), "Number the wells 1, 2, 3 or A, B, C, not by distance")
+            self.refuse(numbers.is_null(), "Each line must be a well, numbered 1, 2, 3 or A, B, C")
         return numbers.to_numpy()
 
-    def labels(self) -> tuple[list[str], NDArray[np.int32]]:
+    def labels(self) -> tuple[list[str], NDArray[np.uint16]]:
         """The distinct labels, sorted so that line order does not matter, and each line's."""
         self.refuse(self.cells.is_null(), "Fill it on every line")
-        text = self.cells.cast(pl.String)
-        spellings = sorted(text.unique(), key=_natural)
+        spellings, of_line = self._spellings()
+        if len(spellings) > MAX_PANELS:
+            raise TooLargeError(
+                f"Column {listed([self.name])} has over {MAX_PANELS:,} different names. Split "
+                "the file, or rename the column if it does not hold panels or channels."
+            )
         names: dict[str, tuple[int, str]] = {}
-        codes = {s: names.setdefault(s.casefold(), (len(names), s))[0] for s in spellings}
-        of_line = text.replace_strict(codes, return_dtype=pl.Int32).to_numpy()
-        return [name for _, name in names.values()], of_line
+        for spelling in sorted(spellings, key=_natural):
+            names.setdefault(_label(spelling), (len(names), spelling))
+        codes = np.array([names[_label(spelling)][0] for spelling in spellings], np.uint16)
+        return [name for _, name in names.values()], codes.take(of_line)
 
     def numbers(self, decimal: str | None, point_is_sure: bool) -> NDArray[np.float64]:
         """NaN where a cell is blank."""
@@ -149,9 +181,15 @@ class Column:
     def _decimal_mark(self, text: pl.Series, point_is_sure: bool) -> str:
         point, comma = (text.str.contains(_NUMBER[mark]).sum() for mark in ("point", "comma"))
         if point == comma:
-            unsure = text.str.contains("," if point_is_sure else "[.,]").fill_null(False)
+            unsure = text.str.contains(r",\d{3}$" if point_is_sure else r"[.,]\d{3}$").fill_null(
+                False
+            )
             self.refuse(unsure, "That may be a decimal or a thousands mark: set `decimal`")
         return "comma" if comma > point else "point"
+
+
+def _label(spelling: str) -> str:
+    return " ".join(spelling.casefold().split())
 
 
 def _natural(name: str) -> tuple[str, str]:

@@ -1,0 +1,70 @@
+import io
+
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+from tests.core.files.samples import CALLS, CHIP, VALID, chip, read
+from wellstat.schema import InputError
+
+
+def saved(save, *arrays, **named):
+    content = io.BytesIO()
+    save(content, *arrays, **named)
+    return content.getvalue()
+
+
+def paper(shape, name="wells_after_contamination"):
+    wells = np.dstack([VALID, *(CALLS == 1)]).astype(float)
+    return saved(savemat, {name: wells, "shape": shape, "mu": 0.1}, do_compression=True)
+
+
+SAME = {
+    "channels first": saved(np.save, CALLS),
+    "channels last": saved(np.save, CALLS.transpose(1, 2, 0)),
+    "NaN for invalid": saved(np.save, np.where(VALID, CALLS, np.nan)),
+    "an array for each": saved(np.savez, FAM=CALLS[0], VIC=CALLS[1]),
+    "with a mask": saved(np.savez_compressed, calls=CALLS == 1, valid=VALID),
+    "plain mat": saved(savemat, {"FAM": CALLS[0], "VIC": CALLS[1], "mu": 0.1, "note": "text"}),
+    "the paper's mat": paper(0),
+    "the paper's other mat": paper(0, "experiment_matrix"),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_every_form_gives_the_same_chip(form):
+    assert chip(SAME[form], channels="FAM,VIC").sha256() == CHIP.sha256()
+
+
+def test_the_papers_file_fixes_the_lattice():
+    assert chip(paper(0), lattice=None).lattice == "hex-even-rows"
+    assert chip(paper(1), lattice=None).lattice == "hex-odd-rows"
+
+
+def test_intensities_take_thresholds():
+    content = saved(np.save, np.where(VALID, 100.0 + 900.0 * CALLS, np.nan))
+    assert np.array_equal(chip(content, thresholds="c0=500,c1=500").calls, CALLS)
+
+
+def test_a_flat_array_has_no_positions():
+    assert chip(saved(np.save, CALLS[0].ravel())).lattice is None
+
+
+REFUSED = {
+    "has 257 at row 0, column 1": saved(np.save, np.array([[0, 257], [1, 0]])),
+    "where the channels are": saved(np.save, CALLS[:, :, :4]),
+    "no plain array": saved(np.save, np.array([{}])),
+    "numbers or booleans": saved(np.save, np.array([["0", "1"]])),
+    "several arrays": saved(np.savez, before=CALLS[0], after=CALLS[1]),
+    "mask of valid wells": saved(np.savez, calls=CALLS, valid=VALID[1:]),
+    "lattice is `hex-odd-rows`": paper(1),
+    "`shape` must be": paper(2),
+    "ends early": paper(0)[:-9],
+    "save -v7": b"MATLAB 7.3 MAT-file" + bytes(200),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_doubtful_array_is_refused_with_its_cause(cause):
+    with pytest.raises(InputError, match=cause):
+        read(REFUSED[cause])

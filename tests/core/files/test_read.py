@@ -1,0 +1,160 @@
+"""JSON, the options, the limits, and damage to any format."""
+
+import gzip
+import io
+import json
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.io import savemat
+
+from tests.core.files import test_arrays, test_table, test_typed
+from tests.core.files.samples import (
+    CALLS,
+    CHIP,
+    HEADER,
+    LATTICE,
+    chip,
+    read,
+    text,
+    workbook,
+    zipped,
+)
+from wellstat.chip import MAX_PANELS
+from wellstat.files import sheets, unpack
+from wellstat.files.schema import ReadOptions
+from wellstat.grid import as_rows
+from wellstat.schema import InputError, TooLargeError
+
+GRID = {"lattice": LATTICE, "channels": {"FAM": as_rows(CALLS[0]), "VIC": as_rows(CALLS[1])}}
+
+
+@pytest.mark.parametrize("body", [GRID, {"chip": GRID}, {"panels": {"A1": GRID}}])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_in_each_form(body, encoding):
+    assert chip(json.dumps(body).encode(encoding), lattice=None).sha256() == CHIP.sha256()
+
+
+def test_json_hands_on_its_fit_options_and_names_the_rest():
+    reading = read(json.dumps({"chip": GRID, "dilution": 10, "seeds": []}))
+    assert reading.fit_options == {"dilution": 10}
+    assert reading.source.notes == ["Fields not used: 'seeds'."]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (json.dumps(GRID)[:-5], "broken.*line 1"),
+        (json.dumps({"panels": []}), "a chip under each name"),
+        (json.dumps(GRID | {"lattice": "square"}), "lattice is `square`"),
+        (json.dumps(GRID | {"channels": {"FAM": ["02"]}}), "'2' at row 0, column 1"),
+        (json.dumps({"chip": {"channels": {}}}), "chip.lattice"),
+    ],
+)
+def test_bad_json_is_refused_with_its_cause(content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content)
+
+
+def test_json_needs_no_table_library():
+    script = (
+        "import sys; from wellstat.files.read import ReadOptions, read_file;"
+        "read_file(sys.stdin.buffer.read(), '', ReadOptions());"
+        "assert not {'polars', 'scipy'} & set(sys.modules)"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", script], input=json.dumps(GRID).encode()).returncode
+        == 0
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"thresholds": t} for t in ("500", "FAM=1,5", "FAM=nan", "FAM=1,FAM=2")]
+    + [{"columns": "rwo=Y"}],
+)
+def test_malformed_options_are_refused(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        ReadOptions(**options)
+
+
+def test_no_container_grows_past_the_limit(monkeypatch):
+    monkeypatch.setattr(unpack, "MAX_BYTES", 100_000)
+    zeros = np.zeros((200, 200))
+    for content in (
+        gzip.compress(zeros.tobytes()),
+        zipped({"chip.csv": zeros.tobytes()}),
+        zipped({"inner.npz": test_arrays.saved(np.savez_compressed, zeros)}),
+        workbook(Wells=[[0] * 100] * 100),
+        test_arrays.saved(savemat, {"wells": zeros}, do_compression=True),
+    ):
+        assert len(content) < 100_000
+        with pytest.raises(TooLargeError, match="Unpacked"):
+            read(content)
+
+
+def test_far_apart_wells_are_refused_before_the_chip_is_built():
+    with pytest.raises(TooLargeError, match="spans"):
+        read([HEADER, [-2 * 10**9, 0, 1, 0, 1], [2 * 10**9, 2 * 10**9, 1, 1, 0]])
+
+
+def test_far_apart_cells_are_refused_before_the_sheet_is_built():
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", 1)
+        sheet.write("XFD1048576", 1)
+    with pytest.raises(TooLargeError, match="stray cells"):
+        read(content.getvalue())
+
+
+def test_one_long_text_is_not_copied_into_every_cell():
+    with zipfile.ZipFile(io.BytesIO(workbook(Wells=[["word"] * 50] * 50))) as book:
+        files = {name: book.read(name) for name in book.namelist()}
+    files["xl/sharedStrings.xml"] = files["xl/sharedStrings.xml"].replace(b"word", b"w" * 10**6)
+    with pytest.raises(TooLargeError, match="too much text"):
+        read(zipped(files))
+
+
+def test_too_many_panels_are_refused():
+    names = range(MAX_PANELS + 1)
+    for content in (
+        [["panel", *HEADER], *([name, 0, 0, 1, 0, 1] for name in names)],
+        json.dumps({"panels": dict.fromkeys(names, GRID)}),
+    ):
+        with pytest.raises(TooLargeError, match="over 1,536"):
+            read(content)
+
+
+def test_blank_lines_and_long_lines_are_bounded(monkeypatch):
+    monkeypatch.setattr(sheets, "MAX_CELLS", 10_000)
+    for content in (test_table.PLAIN + "\n" * 10_000, "0," * 10**6, "0,1\n" * 100_001):
+        with pytest.raises(TooLargeError):
+            read(content)
+
+
+def as_bytes(content):
+    content = text(content) if isinstance(content, list) else content
+    return content.encode() if isinstance(content, str) else content
+
+
+FILES = [
+    as_bytes(f) for tests in (test_table, test_typed, test_arrays) for f in tests.SAME.values()
+]
+
+
+@settings(derandomize=True, max_examples=400, deadline=None)
+@given(st.sampled_from(FILES), st.floats(0, 1), st.integers(0, 2000), st.binary(max_size=3))
+def test_damage_gives_a_chip_or_a_message(content, where, lost, added):
+    at = int(where * len(content))
+    try:
+        outcome = read(content[:at] + added + content[at + lost :]).panels
+    except InputError as error:
+        outcome = str(error)
+    assert outcome

@@ -1,0 +1,241 @@
+import gzip
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from tests.core.files.samples import (
+    CALLS,
+    CHIP,
+    HEADER,
+    WELLS,
+    chip,
+    notes,
+    read,
+    text,
+    workbook,
+    zipped,
+)
+from wellstat.schema import InputError
+
+TABLE = [HEADER, *WELLS]
+PLAIN = text(TABLE)
+LONG_HEADER = ["row", "column", "valid", "channel", "call"]
+LONG = [[*w[:3], name, w[3 + i]] for w in WELLS for i, name in enumerate(["FAM", "VIC"])]
+
+
+def spelled(negative, positive):
+    return [HEADER, *([*w[:3], *((negative, positive)[call] for call in w[3:])] for w in WELLS)]
+
+
+def moved(place):
+    return [HEADER, *([*place(r, c), *rest] for r, c, *rest in WELLS)]
+
+
+def with_column(name, cell):
+    return [[*HEADER, name], *([*well, cell(well)] for well in WELLS)]
+
+
+def with_cell(line, column, cell):
+    rows = [list(row) for row in TABLE]
+    rows[line - 1][column] = cell
+    return rows
+
+
+SAME = {
+    "plain": PLAIN,
+    "semicolons, BOM, CRLF": "\ufeff" + text(TABLE, ";").replace("\n", "\r\n"),
+    "tabs in UTF-16": text(TABLE, "\t").encode("utf-16"),
+    "UTF-16 without a BOM": PLAIN.encode("utf-16-le"),
+    "Windows-1252 title": ("Größe 5 µL, Lauf 7\n" + PLAIN).encode("cp1252"),
+    "carriage returns": PLAIN.replace("\n", "\r"),
+    "aligned with spaces": "# " + text(TABLE, "   "),
+    "padded": text(TABLE, " , "),
+    "quoted": [[f'"{cell}"' for cell in row] for row in TABLE],
+    "sep line": "sep=;\n" + text(TABLE, ";"),
+    "titles and blanks": 'Run 7, 5" chip\n\n' + text(TABLE[:9]) + "\n" + text(TABLE[9:]) + ",,,,\n",
+    "trailing separators": [HEADER, *([*well, ""] for well in WELLS)],
+    "other spelling": [[" Row ", "COL", "Is valid", "FAM_pos", "VIC call"], *WELLS],
+    "x and y": [["x", "y", *HEADER[2:]], *([c, r, *rest] for r, c, *rest in WELLS)],
+    "words": spelled("Negative", "POS"),
+    "booleans": spelled("False", "TRUE"),
+    "German booleans": spelled("FALSCH", "WAHR"),
+    "signs": spelled("-", "+"),
+    "floats": [HEADER, *([f"{cell:.1f}" for cell in well] for well in WELLS)],
+    "as numpy.savetxt writes": [HEADER, *([f"{cell:.18e}" for cell in well] for well in WELLS)],
+    "from 1": moved(lambda r, c: (r + 1, c + 1)),
+    "cut from a larger chip": moved(lambda r, c: (r + 101, c + 40)),
+    "row letters": moved(lambda r, c: (chr(65 + r), c + 1)),
+    "well names": [
+        ["Well", *HEADER[2:]],
+        *([f"{chr(65 + r)}{c + 1:02}", *x] for r, c, *x in WELLS),
+    ],
+    "upside down": [HEADER, *WELLS[::-1]],
+    "invalid left out": [["row", "col", "FAM", "VIC"], *([*w[:2], *w[3:]] for w in WELLS if w[2])],
+    "invalid as x": [
+        ["row", "col", "FAM", "VIC"],
+        *([*w[:2], *(w[3:] if w[2] else "xx")] for w in WELLS),
+    ],
+    "rejects marked": [
+        [*HEADER[:2], "Reject", *HEADER[3:]],
+        *([*w[:2], "" if w[2] else "x", *w[3:]] for w in WELLS),
+    ],
+    "pandas index": [["", *HEADER], *([i, *well] for i, well in enumerate(WELLS))],
+    "replicate of 1": with_column("Replicate", lambda _: 1),
+    "well ids": with_column("Well", lambda w: f"{w[0]}-{w[1]}"),
+    "a slip in the sample": with_column("Sample", lambda w: "S1" if any(w[:2]) else "S 1"),
+    "stray quote": with_column("Comment", lambda w: '5" off' if w[:2] == [3, 3] else ""),
+    "channel column": [LONG_HEADER, *LONG[::-1]],
+    "channel and value": [[*LONG_HEADER[:4], "value"], *LONG],
+    "gzip": gzip.compress(PLAIN.encode()),
+    "zip from macOS": zipped({"run/chip.csv": PLAIN, "__MACOSX/run/._chip.csv": "junk"}),
+    "xlsx": workbook(Notes=[["Run 7"]], Wells=[[], ["Title"], *spelled(False, True)]),
+    "zipped xlsx": zipped({"chip.xlsx": workbook(Wells=TABLE)}),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_every_form_gives_the_same_chip(form):
+    assert chip(SAME[form]).sha256() == CHIP.sha256()
+
+
+REFUSED = {
+    "Lines 2 and 122 list the same well": [*TABLE, WELLS[0]],
+    "Line 9 has '2' in column 'FAM'": with_cell(9, 3, 2),
+    "Line 11 has 'maybe' in column 'VIC'": "Title\n\n" + text(with_cell(9, 4, "maybe")),
+    "Line 10 has '2' in column 'FAM'": workbook(Wells=[[], *with_cell(9, 3, 2)]),
+    "Line 5 has nothing in column 'valid'": with_cell(5, 2, ""),
+    "Line 5 has '1.5' in column 'row'": with_cell(5, 0, 1.5),
+    "Line 121 stops after 4 of 5 cells": PLAIN[:-3],
+    "Line 7 has '5' in column '.column 6.'": with_cell(7, 4, "0,5"),
+    "Line 402 has 6 cells": [HEADER, *([r, 0, 1, 0, 1] for r in range(400)), [400, 0, 1, 0, 1, 1]],
+    "quote on line 7 is never closed": with_cell(7, 4, '"0'),
+    "two columns called 'FAM'": [[*HEADER[:4], "FAM"], *WELLS],
+    "'QC flag' may mark wells": with_column("QC flag", lambda w: w[0] % 2),
+    "'Cy5' holds values such as": with_column("Cy5", lambda w: 100.5 + w[0]),
+    "may mean negative or invalid": spelled("", 1),
+    "has no negative well": spelled(-1, 1),
+    "both 0 and -": with_cell(9, 3, "-"),
+    "spread over 19 rows and 12 columns": moved(lambda r, c: (2 * r, c)),
+    "spread over 10 rows and 24 columns": moved(lambda r, c: (r, 2 * c + r % 2)),
+    "rather than by distance": moved(lambda r, c: (87 * r, 100 * c)),
+    "Look for a stray position": with_cell(5, 0, 900),
+    "unclear which rows are shifted": [HEADER, *(w for w in WELLS if w[0] and w[2])],
+    "Every listed well is positive": [HEADER, *(w for w in WELLS if any(w[3:]))],
+    "nothing gives its column": [["row", "Spalte", *HEADER[2:]], *WELLS],
+    "If two of 'Zeile', 'Spalte' give them": [["Zeile", "Spalte", *HEADER[2:]], *WELLS],
+    "needs a header": WELLS,
+    "nothing below its header": [HEADER],
+    "is empty": " \n",
+    "Save it as one of these": b"\xd0\xcf\x11\xe0" + bytes(600),
+    "cannot be unpacked": gzip.compress(PLAIN.encode())[:-20],
+    "`part`; the file's files are 'a.csv', 'b.csv'": zipped({"a.csv": PLAIN, "b.csv": PLAIN}),
+    "`part`; the file's sheets": workbook(A=TABLE, B=TABLE),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_doubtful_table_is_refused_with_its_cause(cause):
+    with pytest.raises(InputError, match=cause):
+        read(REFUSED[cause])
+
+
+def test_the_lattice_is_never_guessed():
+    with pytest.raises(InputError, match="Set `lattice`"):
+        read(PLAIN, lattice=None)
+
+
+def test_options_settle_what_the_file_leaves_open():
+    unusual = [["Zeile", "Spalte", "QC", "FAM", "VIC"], *WELLS]
+    for found in (
+        chip(unusual, columns="row=zeile, column=Spalte, valid=QC"),
+        chip(with_column("edge", lambda w: w[0] % 2), channels="fam,vic"),
+        chip(zipped({"a.csv": "", "b.csv": PLAIN}), part="b.csv"),
+        chip(workbook(A=TABLE[:20], B=TABLE), part="B"),
+    ):
+        assert found.sha256() == CHIP.sha256()
+    assert np.array_equal(chip(PLAIN, channels="VIC,FAM").calls, CALLS[::-1])
+
+
+def test_the_notes_name_every_column():
+    said = notes(with_column("Area", lambda w: 7.5))
+    assert "taken for channels: 'FAM', 'VIC'" in said
+    assert "'row' as row, 'column' as column, 'valid' as valid" in said
+    assert "not used: 'Area'" in said
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "separator", "decimal"),
+    [
+        ("999.5", "1000.5", ",", None),
+        ("1000", "1.001e3", "\t", None),
+        ("999,5", "1000,5", ";", None),
+        ("1,5", "1.234,5", ";", None),
+        ("12.5", '"1,234.5"', ",", None),
+        ("-3,25", "1\xa0234", ";", None),
+        ("999", "1.234", ";", "comma"),
+        ("1,234", "1234", ";", "comma"),
+    ],
+)
+def test_intensities_in_any_notation(low, high, separator, decimal):
+    content = text(spelled(low, high), separator)
+    found = chip(content, thresholds="FAM=1000,VIC=1000", decimal=decimal)
+    assert found.sha256() == CHIP.sha256()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (text(spelled("999", "1.234"), ";"), "'1.234' in column 'FAM'.*set `decimal`"),
+        (text(spelled("999", '"1,234"')), "set `decimal`"),
+        (text(spelled("1.5", "1234,5"), ";"), "not a number with a decimal"),
+        (text(spelled("5", "inf")), "must be finite"),
+        (PLAIN, "holds calls of 0 and 1"),
+    ],
+)
+def test_doubtful_intensities_are_refused(content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content, thresholds="FAM=1000,VIC=1000")
+
+
+@pytest.mark.parametrize("name", ["Panel", "Sample", "Well"])
+def test_a_plate_has_a_chip_for_each_panel(name):
+    rows = [[name, *HEADER], *([panel, *well] for well in WELLS for panel in ("A10", "A2"))]
+    panels = read(rows).panels
+    assert list(panels) == ["A2", "A10"]
+    assert {panel.sha256() for panel in panels.values()} == {CHIP.sha256()}
+    assert list(read(rows, panel="a10").panels) == ["A10"]
+
+
+def test_a_panel_without_a_valid_well_does_not_sink_the_plate():
+    failed = (["bad", r, c, 0, 0, 0] for r, c, *_ in WELLS)
+    rows = [["panel", *HEADER], *(["good", *well] for well in WELLS), *failed]
+    assert chip(rows).sha256() == CHIP.sha256()
+    assert "'bad': left out 'FAM', 'VIC'" in notes(rows)
+
+
+def test_a_missing_line_is_invalid_in_its_channel_alone():
+    expected = CALLS.copy()
+    expected[0, 0, 0] = -1
+    assert np.array_equal(chip([LONG_HEADER, *LONG[1:]]).calls, expected)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(
+    arrays(np.int8, st.tuples(*[st.integers(1, 4)] * 3), elements=st.integers(-1, 1)),
+    st.sampled_from(",;\t| "),
+    st.integers(0, 1),
+    st.randoms(use_true_random=False),
+)
+def test_any_chip_survives_a_round_trip(calls, separator, start, random):
+    calls[:, 0, 0] = 0
+    wells = [
+        [r + start, c + start, *("01x"[call] for call in calls[:, r, c])]
+        for r, c in np.ndindex(calls.shape[1:])
+    ]
+    random.shuffle(wells)
+    header = ["row", "col", *(f"ch{i}" for i in range(len(calls)))]
+    found = chip(text([header, *wells], separator), channels=",".join(header[2:]))
+    assert np.array_equal(found.calls, calls)
