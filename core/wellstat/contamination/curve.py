@@ -1,0 +1,95 @@
+"""From one moment's gap to the chip at each rate, to an estimate, an interval and a p-value."""
+
+from functools import lru_cache
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from wellstat.contamination.layout import Floats
+
+_NORMAL = NormalDist()
+_SMALLEST_P_VALUE = 1e-12  # three simulated cumulants say nothing exact so far into the tail
+_LUCKIEST_SCORE = -2.0
+
+
+def two_sided(level: float) -> float:
+    """The normal quantile of an interval with equal tails."""
+    return _NORMAL.inv_cdf((1 + level) / 2)
+
+
+def tail(score: float) -> float:
+    return max(_NORMAL.cdf(-score), _SMALLEST_P_VALUE)
+
+
+def normal_score(gap: Floats, variance: Floats, third: Floats) -> Floats:
+    """How unusual a gap is, on the normal scale, given its simulated variance and third cumulant.
+
+    On small or sparse chips a moment is a weighted count of a few pairs, far from normal. It is
+    treated as the shifted, scaled Poisson count with the same cumulants, whose mid-p value comes
+    from the Wilson–Hilferty approximation.
+    """
+    deviation = np.sqrt(np.maximum(variance, 1e-12))
+    side = np.where(third < 0, -1.0, 1.0)
+    skew = np.clip(np.abs(third) / deviation**3, 1e-3, 30)
+    standard, mean = side * gap / deviation, skew**-2
+    found = mean + standard / skew
+    shape = np.maximum(found, 0) + 0.5
+    score = 3 * np.sqrt(shape) * (1 - 1 / (9 * shape) - np.cbrt(mean / shape))
+    # Where no event is the usual outcome, the approximation would call it high.
+    score = np.minimum(score + np.minimum(found, 0) * skew, standard + np.minimum(skew / 2, 0.3))
+    scores: Floats = side * score
+    return scores
+
+
+@lru_cache(maxsize=16)
+def _acceptance(level: float) -> tuple[Floats, Floats, Floats]:
+    """Feldman and Cousins' lowest and highest accepted score, by a rate's distance from 0."""
+    below = two_sided(level) + np.linspace(2.2, 0, 40) ** 2
+    above = np.array([_NORMAL.inv_cdf(level + _NORMAL.cdf(-limit)) for limit in below])
+    return below - np.sqrt(np.maximum(below**2 - above**2, 0)), -below, above
+
+
+class Curve(NamedTuple):
+    """The chip's moment less the model's mean, with the model's cumulants, on a grid from 0."""
+
+    rates: Floats
+    gap: Floats
+    variance: Floats
+    third: Floats
+
+    def scores(self) -> Floats:
+        return normal_score(self.gap, self.variance, self.third)
+
+    def crossing(self, falling: Floats) -> float:
+        """The rate at which these values first fall through 0, or the end of the grid."""
+        after = int((falling <= 0).argmax())
+        if falling[after] > 0:
+            return float(self.rates[-1])
+        if after == 0:
+            return 0.0
+        share = falling[after - 1] / (falling[after - 1] - falling[after])
+        return float(self.rates[after - 1] * (1 - share) + self.rates[after] * share)
+
+    def estimate(self) -> float:
+        return self.crossing(self.gap)
+
+    def p_value(self) -> float:
+        return tail(float(self.scores()[0]))
+
+    def interval(self, level: float) -> tuple[float, float]:
+        """The rates that the chip does not contradict: an upper bound alone near 0."""
+        scores = self.scores()
+        # Fewer agreeing pairs than chance alone gives is luck, and earns no tighter bound.
+        scores = scores + max(_LUCKIEST_SCORE - scores[0], 0)
+        distance = (self.gap[0] - self.gap) / np.sqrt(np.maximum(self.variance, 1e-12))
+        distances, lowest, highest = _acceptance(level)
+        low = self.crossing(scores - np.interp(distance, distances, highest))
+        high = self.crossing(scores - np.interp(distance, distances, lowest))
+        estimate = self.estimate()
+        return min(low, estimate), max(high, estimate)
+
+
+def pooled(curves: list[Curve]) -> Curve:
+    """Independent panels add their moments, and so their cumulants."""
+    return Curve(curves[0].rates, *np.sum([curve[1:] for curve in curves], axis=0))

@@ -1,0 +1,129 @@
+"""The method of simulated moments, for one chip or for panels that share a rate.
+
+For any rate, one seeding matches a chip's colours. That leaves a search along one line, for the
+rate at which the simulated chips' neighbours agree as often as the real chip's do.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wellstat.contamination.approximate import rough_curve, seeding_chances
+from wellstat.contamination.curve import Curve, pooled, two_sided
+from wellstat.contamination.layout import Floats
+from wellstat.contamination.moments import LEAK, moments_of
+from wellstat.contamination.profile import MIN_RUNS, Profile, profile_of, runs_needed
+from wellstat.contamination.sample import Sample
+from wellstat.schema import Estimate
+from wellstat.work import Work
+
+_MAX_ROUNDS = 9
+_TREE_LIKE = 0.2  # of the critical rate: below it the closed forms need no search
+
+
+class Solution(NamedTuple):
+    """`rate.high` is the critical rate where the chip allows that or more."""
+
+    rate: Estimate
+    p_value: float
+    settled: bool  # false when no subcritical values were found that give the chip's moments
+    profiles: list[Profile]
+
+
+def solve(samples: list[Sample], level: float, seed: int, work: Work) -> Solution:
+    critical = min(sample.layout.critical_rate for sample in samples)
+    curve = pooled([rough_curve(one, critical, one.unevenness is not None) for one in samples])
+    final = curve.estimate() < _TREE_LIKE * critical
+    profiles: list[Profile] = []
+    for attempt in range(_MAX_ROUNDS):
+        rates = _rates_to_simulate(curve, level)
+        stage = work.part(1 - 0.3**attempt, 1 - 0.3 ** (attempt + 1))
+        profiles = _round(samples, profiles, curve.estimate(), rates, final, seed, stage)
+        curve = pooled([profile.curve(critical) for profile in profiles])
+        estimate, (low, high) = curve.estimate(), curve.interval(level)
+        wanted = _rates_to_simulate(curve, level)
+        close = (
+            high <= rates[-1]
+            and (estimate >= rates[1] or rates[1] < rates[-1] / 4)
+            and rates[-1] - rates[1] <= 3 * (wanted[-1] - wanted[1])
+            and all(profile.matched for profile in profiles)
+        )
+        if (close and final) or (attempt and low >= critical):
+            break
+        final = close or attempt >= _MAX_ROUNDS - 4
+    rate = Estimate(estimate=estimate, low=low, high=high)
+    return Solution(rate, curve.p_value(), close and estimate < critical, profiles)
+
+
+def _rates_to_simulate(curve: Curve, level: float) -> Floats:
+    """No leak, and three rates that span the interval widely enough to show a clear slope."""
+    critical, estimate = curve.rates[-1], curve.estimate()
+    reach = (two_sided(level) + 1) * np.sqrt(curve.variance)
+    gap = curve.gap - min(curve.gap[0], 0)
+    margin = max(min(0.1 * estimate, 0.15 * (critical - estimate)), 0.02 * estimate)
+    low = min(curve.crossing(gap - reach), estimate - margin)
+    high = min(max(curve.crossing(gap + reach), estimate + margin, 1e-6), critical)
+    if low < high / 4:
+        return high * np.array([0, 0.15, 0.45, 1])
+    return np.array([0, low, (low + high) / 2, high])
+
+
+def _round(
+    samples: list[Sample],
+    earlier: list[Profile],
+    estimate: float,
+    rates: Floats,
+    final: bool,
+    seed: int,
+    work: Work,
+) -> list[Profile]:
+    def simulate(index: int) -> Profile:
+        sample = samples[index]
+        chances = _guess(sample, earlier[index] if earlier else None, np.append(rates, estimate))
+        seeding = -np.expm1(np.log1p(-chances[-1]) @ sample.carriers)
+        moments = moments_of(sample, estimate, seeding)
+        runs = max(runs_needed(sample, moments) // len(samples), MIN_RUNS) // (1 if final else 5)
+        share = work.part(index / len(samples), (index + 1) / len(samples))
+        return profile_of(sample, moments, rates, chances[:-1], runs, seed, share)
+
+    return [simulate(index) for index in range(len(samples))]
+
+
+def _guess(sample: Sample, earlier: Profile | None, rates: Floats) -> Floats:
+    """The closed form, times the factor by which the last simulations found it off."""
+    tiny = 0.1 / sample.layout.wells
+    chances = seeding_chances(sample, rates) + tiny
+    if earlier is not None:
+        was = seeding_chances(sample, earlier.rates) + tiny
+        off = np.log(np.maximum(earlier.chances, was / 20) / was)
+        chances *= np.exp([earlier.between(off, rate) for rate in rates])
+    return np.minimum(chances, 1 - tiny)
+
+
+def wilson(share: float, trials: float, level: float) -> tuple[float, float]:
+    """The score interval of a binomial share."""
+    spread = two_sided(level) ** 2 / trials
+    centre, reach = share + spread / 2, (spread * share * (1 - share) + spread**2 / 4) ** 0.5
+    return max((centre - reach) / (1 + spread), 0), min((centre + reach) / (1 + spread), 1)
+
+
+def seeding_estimates(sample: Sample, solution: Solution, level: float) -> list[Estimate]:
+    """Each channel's seeding probability: its error at a known rate, joined to the rate's own."""
+    (profile,), rate, channels = solution.profiles, solution.rate, len(sample.channels)
+    tiny = 0.1 / sample.layout.wells
+    at_rates = np.array([rate.estimate, rate.high, rate.low])
+    values = np.clip(profile.smooth(profile.gap[:, -channels:], at_rates), tiny, 1 - tiny)
+    variance = np.maximum(profile.between(profile.variance, rate.estimate), tiny**2)
+    with_leak = profile.between(profile.with_leak, rate.estimate)
+    # More leaking means fewer seeds, hence the sign.
+    correlations = np.clip(-with_leak / np.sqrt(variance * variance[LEAK]), -1, 1)
+    estimates = []
+    for (value, *at_limits), spread, correlation in zip(
+        values.T.tolist(), variance[-channels:], correlations[-channels:], strict=True
+    ):
+        limits = wilson(value, value * (1 - value) / spread, level)
+        own, from_rate = np.abs(np.array([limits, at_limits]) - value)
+        below, above = np.sqrt(own**2 + from_rate**2 + 2 * correlation * own * from_rate)
+        low = max(value - below, tiny)
+        estimates.append(Estimate(estimate=value, low=low, high=min(value + above, 1 - tiny)))
+    return estimates

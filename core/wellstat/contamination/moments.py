@@ -1,0 +1,140 @@
+"""The efficient moments: the model's score, written out for clusters of up to three wells.
+
+An open wall makes two wells agree in every channel, so the evidence lies in agreeing neighbours,
+each weighted by the chance that its wall is open. Triangles take back what three mutual neighbours
+count twice. What chance alone gives is subtracted, from the block's own patterns, so that linked
+targets are no evidence; on an uneven chip from nearby pairs, so that loading is none either.
+"""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from wellstat.contamination import counting
+from wellstat.contamination.counting import (
+    ALONG,
+    CHANCE_PAIR,
+    CHANCE_TRIPLE,
+    FAR,
+    NEAR,
+    SECOND,
+    TALLIES,
+    TRIANGLES,
+    WELLS,
+)
+from wellstat.contamination.layout import Floats, Integers, Layout
+from wellstat.contamination.sample import Sample, channels_of
+
+# The moments that follow one for each species. LEAK is fitted, and the rest check the fit.
+LEAK, DIRECTIONS, SECOND_NEIGHBOURS, OVERLAPS = 0, slice(1, 4), 4, slice(5, None)
+
+_CLASS_WIDTH = 0.3  # patterns whose weights differ by less, in logarithms, are counted together
+_MAX_BLOCKS = 12
+
+
+class Moments(NamedTuple):
+    plan: counting.Plan
+    weights: Floats  # (blocks, counts, moments)
+    observed: Floats
+
+
+def channel_pairs(sample: Sample) -> list[tuple[int, int]]:
+    """The order of OVERLAPS."""
+    return list(combinations(range(len(sample.channels)), 2))
+
+
+def weighting_rate(layout: Layout, rate: float) -> float:
+    """Weights for a rate too small to detect would only give the moment a heavy tail."""
+    return float(min(max(rate, layout.wall_count**-0.5), 0.15))
+
+
+def cluster_odds(seeding: Floats) -> tuple[Floats, Floats]:
+    """For each pattern, how much likelier two and three wells show it if joined than if apart."""
+    lit = channels_of(np.arange(1 << len(seeding)), len(seeding))
+    two, three = (2 - seeding) / seeding, (3 - 3 * seeding + seeding**2) / seeding**2
+    return np.exp(lit @ np.log(two)), np.exp(lit @ np.log(three))
+
+
+def moments_of(sample: Sample, rate: float, seeding: Floats) -> Moments:
+    """Moments that are best near these values, and valid at any."""
+    layout, local = sample.layout, sample.unevenness is not None and sample.slots[FAR] > 0
+    seeding = np.clip(seeding, 0.5 / layout.wells, 1 - 0.5 / layout.wells)
+    class_of_pattern, group_weights = _group_weights(sample, rate, seeding)
+    near_critical = min(rate / layout.critical_rate, 0.97)
+    block_rows = max(16, 4 * (1 - near_critical) ** (-4 / 3))  # several correlation lengths
+    blocks = layout.wells / (block_rows * min(layout.columns, layout.rows * 100) + 1000)
+    pairs = channel_pairs(sample)
+    plan = counting.plan_of(
+        layout,
+        int(np.clip(blocks, 1, _MAX_BLOCKS)) if blocks >= 3 else 1,
+        class_of_pattern,
+        sample.species,
+        np.array([(*pair, 0) for pair in pairs], np.int64),
+        far_stretch=(1 if near_critical < 0.35 else 3) if local else 0,
+    )
+    slots = counting.slots(plan)
+    weights = np.repeat(_with_checks(group_weights, sample)[None], len(slots), axis=0)
+    by_chance = np.einsum("bk,gkm->bgm", slots[:, NEAR], weights[0, :, NEAR])
+    by_chance += slots[:, SECOND, None, None] * weights[:, :, SECOND]
+    if local:
+        weights[:, :, FAR] = -by_chance / np.maximum(slots[:, FAR, None, None], 1)
+        weights[:, :, TRIANGLES] = 0
+    else:
+        weights[:, :, CHANCE_PAIR] = -by_chance
+        weights[:, :, CHANCE_TRIPLE] = -slots[:, TRIANGLES, None, None] * weights[:, :, TRIANGLES]
+    blocks, groups, _, moments = weights.shape
+    whole = np.zeros((blocks, groups * TALLIES + len(pairs), moments + len(pairs)))
+    whole[:, : groups * TALLIES, :moments] = weights.reshape(blocks, -1, moments)
+    whole[:, groups * TALLIES :, moments:] = np.eye(len(pairs))
+    counts = counting.count(sample.colours, plan)
+    return Moments(plan, whole, counts.ravel() @ whole.reshape(counts.size, -1))
+
+
+def _group_weights(sample: Sample, rate: float, seeding: Floats) -> tuple[Integers, Floats]:
+    """Each pattern's class, and (groups, tallies, moments) for the species and LEAK."""
+    channels, species, hexagonal = len(seeding), len(sample.species), sample.layout.hexagonal
+    leak = weighting_rate(sample.layout, rate)
+    odds = leak / (1 - leak)
+    two, three = cluster_odds(seeding)
+    # The chances, given that the wells agree, that walls are open.
+    pair_open = odds * two / (1 + odds * two)
+    one, both, every = 3 * odds * two, 3 * odds**2 * three, odds**3 * three
+    one, both, every = np.array([one, both, every]) / (1 + one + both + every)
+    frequency = sample.tallies[:, WELLS] / sample.layout.wells + 1e-9
+    agreeing = frequency**2 * (1 + odds * two)
+
+    _, class_of_pattern = np.unique(np.log(pair_open / leak) // _CLASS_WIDTH, return_inverse=True)
+    classes = class_of_pattern.max() + 1
+    lit = channels_of(np.arange(len(two)), channels).T
+    mean = np.vstack([class_of_pattern == np.arange(classes)[:, None], lit]) * agreeing
+    mean /= mean.sum(axis=1, keepdims=True)
+    open_in_pair, open_alone, joined = mean @ pair_open, mean @ one, mean @ (both + every)
+
+    weights = np.zeros((classes + species, TALLIES, species + 1))
+    weights[:classes, NEAR, -1] = open_in_pair[:classes, None]
+    open_in_triangle = open_alone + 2 * joined + mean @ every
+    weights[:classes, TRIANGLES, -1] = hexagonal * (open_in_triangle - 3 * open_in_pair)[:classes]
+    weights[:, :, -1] /= leak * (1 - leak)
+
+    # A species' moment counts its seeds: its wells, less those that a leak probably coloured.
+    # Larger clusters than three defeat that correction, so it fades out well before critical.
+    weights[classes:, WELLS, :-1] = np.eye(species)
+    fade = np.clip(3 - 5 * rate / sample.layout.critical_rate, 0, 1) * min(rate / leak, 1)
+    copied_of_two, copied_of_three = (n - n * seeding / (1 - (1 - seeding) ** n) for n in (2, 3))
+    in_pair = fade * open_in_pair[classes:] * copied_of_two
+    in_triangle = fade * (open_alone[classes:] * copied_of_two + joined[classes:] * copied_of_three)
+    own = slice(classes, classes + channels)
+    weights[own, NEAR, :channels] = -np.diag(in_pair)[:, None]
+    weights[own, TRIANGLES, :channels] = hexagonal * np.diag(3 * in_pair - in_triangle)
+    return class_of_pattern, weights
+
+
+def _with_checks(weights: Floats, sample: Sample) -> Floats:
+    """Add moments that the fit does not use, scaled like LEAK so that they read as rates."""
+    slots, walls = sample.slots, sample.layout.wall_count
+    checks = np.zeros((TALLIES, SECOND_NEIGHBOURS))
+    present = slots[NEAR] > 0
+    checks[NEAR, :3] = present * (np.diag(walls / np.maximum(slots[NEAR], 1)) - 1)
+    checks[SECOND, 3] = walls / max(slots[SECOND], 1)
+    return np.concatenate([weights, weights[:, ALONG, -1, None, None] * checks], axis=2)

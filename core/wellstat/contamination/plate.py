@@ -1,0 +1,101 @@
+"""Fit each panel of a plate, and one rate to them all."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from wellstat.chip import MAX_PANELS, Chip
+from wellstat.contamination import flags
+from wellstat.contamination.analysis import usable_rate
+from wellstat.contamination.curve import normal_score, tail
+from wellstat.contamination.efficient import Solution, solve
+from wellstat.contamination.fit import fit_and_analyse
+from wellstat.contamination.moments import LEAK
+from wellstat.contamination.options import FitOptions
+from wellstat.contamination.results import FitResult, PlateResult
+from wellstat.contamination.sample import Sample
+from wellstat.contamination.verdict import contamination_of, judge
+from wellstat.schema import InputError
+from wellstat.work import UNWATCHED, Work
+
+_DEFAULTS = FitOptions()
+_DISAGREEMENT = 0.005  # the p-value below which panels are flagged
+
+
+def fit_plate(
+    panels: Mapping[str, Chip], options: FitOptions = _DEFAULTS, work: Work = UNWATCHED
+) -> PlateResult:
+    """The pooled rate always comes from the efficient moments, whatever the panels' method."""
+    if not 1 <= len(panels) <= MAX_PANELS:
+        raise InputError(f"A plate needs 1 to {MAX_PANELS} panels; this one has {len(panels)}.")
+    names, done = list(panels), dict.fromkeys(panels, 0.0)
+
+    def fit_panel(name: str) -> tuple[FitResult, Sample | None]:
+        def report(share: float) -> None:
+            done[name] = share
+            work.report(0.8 * sum(done.values()) / len(done))
+
+        try:
+            result, analysis = fit_and_analyse(panels[name], options, replace(work, report=report))
+        except InputError as error:
+            raise InputError(f"Panel {name}: {error}") from error
+        # Whether a panel gave a rate of its own must not decide, as that depends on its leaks.
+        sound = analysis.solution and not flags.UNRELIABLE & {flag.code for flag in analysis.flags}
+        return result, analysis.sample if sound else None
+
+    fits = dict(zip(names, replace(work, report=lambda _: None).map(fit_panel, names), strict=True))
+    samples = {name: sample for name, (_, sample) in fits.items() if sample}
+    doubted = [name for name, (result, _) in fits.items() if result.verdict == "unreliable"]
+    found = (
+        [flags.panels_left_out(left)] if (left := [n for n in doubted if n not in samples]) else []
+    )
+    rate = p_value = agreement = None
+    if samples:
+        solution = solve(list(samples.values()), options.level, options.seed, work.part(0.8, 1))
+        critical = min(sample.layout.critical_rate for sample in samples.values())
+        (rate, about_rate), p_value = usable_rate(solution, critical), solution.p_value
+        found += about_rate
+        if rate and len(samples) > 1:
+            agreement, worst = _agreement(solution)
+            found += [flags.panels_disagree(list(samples)[worst])] * (agreement < _DISAGREEMENT)
+    elif all(chip.lattice is None for chip in panels.values()):
+        found.append(flags.NO_POSITIONS)
+    elif not doubted:
+        found.append(flags.TOO_FEW_WELLS)
+    # One bad panel does not sink the rest, but the rest cannot vouch for a mostly bad plate.
+    fatal = flags.UNRELIABLE | ({"panels_left_out"} if len(left) >= len(samples) else set())
+    verdict, summary = judge(rate, found, fatal, options)
+    if left and verdict != "unreliable":
+        summary += f" That leaves out {len(left)} of {len(panels)} panels as unreliable."
+    return PlateResult(
+        verdict=verdict,
+        summary=summary,
+        contamination=contamination_of(rate, p_value, (one.layout for one in samples.values())),
+        flags=found,
+        pooled_panels=list(samples),
+        agreement_p_value=agreement,
+        panels={name: result for name, (result, _) in fits.items()},
+    )
+
+
+def _agreement(solution: Solution) -> tuple[float, int]:
+    """The p-value against one rate for all panels, and the panel furthest from it."""
+    rate = solution.rate.estimate
+    gap, variance, third = np.array(
+        [
+            (
+                profile.smooth(profile.gap, np.array([rate]))[0, LEAK],
+                profile.between(profile.variance, rate)[LEAK],
+                profile.between(profile.third, rate)[LEAK],
+            )
+            for profile in solution.profiles
+        ]
+    ).T
+    scores, freedom = np.abs(normal_score(gap, variance, third)), len(gap) - 1
+    # Two tests share the p-value: a chi-square for general scatter, and one for a single outlier.
+    scatter = normal_score(
+        scores @ scores - freedom, np.array(2.0 * freedom), np.array(8.0 * freedom)
+    )
+    outlier = 2 * len(gap) * tail(scores.max())
+    return min(2 * tail(float(scatter)), 2 * outlier, 1), int(scores.argmax())

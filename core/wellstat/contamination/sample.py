@@ -1,0 +1,88 @@
+"""The wells and channels that a fit uses, and what is assumed about them."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from wellstat.chip import Lattice
+from wellstat.contamination import counting
+from wellstat.contamination.layout import Bits, Floats, Integers, Layout, Mask
+from wellstat.contamination.simulator import Board, board_of
+
+_LOADING_BANDS = 8
+_FEWEST_TELLING_WELLS = 5
+
+
+@dataclass(frozen=True)
+class Sample:
+    layout: Layout
+    channels: Integers  # the chip's channels with both positive and negative wells
+    colours: Bits
+    positives: Integers
+    tallies: Floats  # of each pattern
+    slots: Floats  # the same tallies had every well agreed
+    species: Integers  # one for each channel, then any linked targets
+    # The relative variance of each channel's loading over the chip; None where it is even.
+    unevenness: Floats | None = None
+
+    @property
+    def shares(self) -> Floats:
+        return self.positives / self.layout.wells
+
+    @property
+    def telling_wells(self) -> int:
+        """The wells that stand out in their channel: the positives, or where fewer, negatives."""
+        return int(np.minimum(self.positives, self.layout.wells - self.positives).sum())
+
+    @property
+    def can_tell(self) -> bool:
+        return self.telling_wells >= _FEWEST_TELLING_WELLS and self.layout.wall_count > 0
+
+    @property
+    def carriers(self) -> Mask:
+        """(species, channels): which species light which channels."""
+        return channels_of(self.species, len(self.channels))
+
+    def fewest_clusters(self, channel: int) -> int:
+        """At least this many seeds coloured one of the chip's channels, however much it leaks."""
+        clusters = 1
+        for colour in self.colours[self.channels == channel]:
+            touching = self.layout.shifted(colour, self.layout.neighbours) & colour
+            clusters = int(np.bitwise_count(colour).sum()) - int(np.bitwise_count(touching).sum())
+        return max(clusters, 1)
+
+    def seed(self, chosen: int) -> int:
+        """Mix in the chip, or every chip of one size would share one simulation error."""
+        return chosen ^ zlib.crc32(self.colours.data) << 30
+
+    def board(self) -> Board:
+        """Uneven loading is simulated as a ramp with the chip's own variance."""
+        if self.unevenness is None:
+            return board_of(self.layout, self.species)
+        ramp = np.arange(_LOADING_BANDS) - (_LOADING_BANDS - 1) / 2
+        variance = self.carriers @ self.unevenness / self.carriers.sum(axis=1)
+        loading = 1 + np.sqrt(variance)[:, None] * ramp / ramp.std()
+        return board_of(self.layout, self.species, loading)
+
+
+def channels_of(patterns: Integers, channels: int) -> Mask:
+    return (patterns[:, None] >> np.arange(channels) & 1).astype(bool)
+
+
+def sample_of(lattice: Lattice, positive: Mask, used: Mask) -> Sample:
+    layout = Layout(lattice, used)
+    colours = layout.pack(positive) & layout.valid
+    positives = np.bitwise_count(colours).sum(axis=1, dtype=np.int64)
+    channels = np.flatnonzero((positives > 0) & (positives < layout.wells))
+    colours = colours[channels]
+    plan = counting.plan_of(layout, class_of_pattern=np.arange(1 << len(channels)), far_stretch=1)
+    return Sample(
+        layout,
+        channels,
+        colours,
+        positives[channels],
+        counting.count(colours, plan).reshape(-1, counting.TALLIES),
+        counting.slots(plan)[0],
+        species=1 << np.arange(len(channels)),
+    )

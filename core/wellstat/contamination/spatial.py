@@ -1,0 +1,102 @@
+"""Views of a fitted chip for people: how far colours reach, and where neighbours agree."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wellstat.chip import INVALID, POSITIVE, Chip
+from wellstat.contamination import counting
+from wellstat.contamination.layout import Bits, Floats, Layout, Mask
+from wellstat.contamination.results import FitResult
+from wellstat.contamination.sample import Sample, sample_of
+from wellstat.contamination.simulator import board_of
+from wellstat.contamination.tiles import tile_sums
+from wellstat.work import UNWATCHED
+
+_DISTANCES = range(1, 9)
+_RUNS = 40
+_TILES_A_SIDE = 24
+
+
+class Correlation(NamedTuple):
+    """`low` to `high` holds about 95% of the chips that the fitted model would give."""
+
+    distance: int
+    observed: float
+    simulated: float
+    low: float
+    high: float
+
+
+def used_wells(chip: Chip, result: FitResult) -> Mask:
+    used: Mask = chip.calls.min(axis=0) != INVALID
+    for row, first, last in result.wells.left_out_spans:
+        used[row, first : last + 1] = False
+    return used
+
+
+def correlation_by_distance(chip: Chip, result: FitResult) -> list[Correlation]:
+    """The correlation of calls along the lattice's lines, averaged over channels.
+
+    The simulated chips are evenly loaded, so that uneven loading shows as a gap at all distances.
+    """
+    rate, used = result.contamination.rate, used_wells(chip, result)
+    if chip.lattice is None or rate is None:
+        return []
+    sample = sample_of(chip.lattice, chip.calls == POSITIVE, used)
+    layout = Layout(chip.lattice, used, guard=_DISTANCES[-1] + 1)
+    lines = [(0, 1), (1, 0), (1, -1)][: 2 + layout.hexagonal]
+    offsets = layout.offsets([(down * n, on * n) for n in _DISTANCES for down, on in lines])
+    pairs = np.bitwise_count(layout.pairs(offsets)).sum(axis=1).reshape(-1, len(lines)).sum(axis=1)
+    channels = range(len(sample.channels))
+    overlaps = np.array([(one, one, offset) for one in channels for offset in (0, *offsets)])
+    plan = counting.plan_of(layout, overlaps=overlaps)
+    fitted = [result.channels[chip.channels[channel]] for channel in sample.channels]
+    parameters = [channel.seeding_probability.estimate or 0 for channel in fitted] + [rate.estimate]
+    board = board_of(layout, sample.species)
+    simulated = counting.count_simulated(
+        board, plan, np.tile(parameters, (_RUNS, 1)), np.arange(_RUNS), 0, UNWATCHED
+    )
+    colours = layout.pack(chip.calls[sample.channels] == POSITIVE) & layout.valid
+    counts = np.vstack([counting.count(colours, plan), simulated[:, 0]])
+    counts = counts.reshape(_RUNS + 1, len(channels), -1)
+
+    share = counts[..., :1] / layout.wells
+    both = (counts[..., 1:] * (offsets > 0)).reshape(*share.shape[:2], -1, len(lines)).sum(axis=3)
+    covariance = (both / np.maximum(pairs, 1) - share**2).sum(axis=1)
+    correlation = covariance / np.maximum((share * (1 - share)).sum(axis=1), 1e-12)
+    mean, reach = correlation[1:].mean(axis=0), 2 * correlation[1:].std(axis=0, ddof=1)
+    table = np.column_stack([correlation[0], mean, mean - reach, mean + reach]).tolist()
+    return [Correlation(n, *row) for n, row in zip(_DISTANCES, table, strict=True) if pairs[n - 1]]
+
+
+def local_agreement(chip: Chip, result: FitResult) -> tuple[Floats, int]:
+    """Each tile's z-score of neighbours agreeing beyond chance (NaN if unknown), and its side."""
+    used = used_wells(chip, result)
+    side = max(math.ceil(math.sqrt(used.size) / _TILES_A_SIDE), math.ceil(max(used.shape) / 200), 8)
+    wells = tile_sums(used[None], used, side, side)[0]
+    excess, variance = np.zeros((2, *wells.shape))
+    if chip.lattice is not None:
+        sample = sample_of(chip.lattice, chip.calls == POSITIVE, used)
+        for colour in sample.colours:
+            channel_excess, channel_variance = _excess_pairs(sample, colour, used, side)
+            excess += channel_excess
+            variance += channel_variance
+    known = (wells >= min(side, *used.shape) * side / 4) & (variance > 0)
+    # The added variance keeps one pair in a sparse tile from looking like a hot spot.
+    return np.where(known, excess / np.sqrt(variance + 0.5), np.nan), side
+
+
+def _excess_pairs(sample: Sample, colour: Bits, used: Mask, side: int) -> tuple[Floats, Floats]:
+    """Per tile: a channel's positive pairs less those of its own loading, and their variance."""
+    layout = sample.layout
+    beside = layout.shifted(colour, layout.neighbours) & layout.valid
+    wells, positive = tile_sums(layout.unpack(colour[None]), used, side, side)
+    share = positive / np.maximum(wells, 1)
+    walls, mixed = (
+        tile_sums(layout.unpack(planes), used, side, side)[1:].sum(axis=0)
+        for planes in (layout.walls, (beside ^ colour) & layout.walls)
+    )
+    spread = share * (1 - share) * wells / np.maximum(wells - 1, 1)
+    return walls * spread - mixed / 2, walls * spread**2
