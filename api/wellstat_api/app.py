@@ -1,0 +1,55 @@
+"""The HTTP application, put together."""
+
+import gc
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+from starlette.middleware import Middleware
+
+from wellstat import __version__
+from wellstat.richness.simulation import warm_up
+from wellstat_api.bodies import LimitBodies
+from wellstat_api.guards import Guard
+from wellstat_api.offload import warm_helpers
+from wellstat_api.openapi import complete_openapi
+from wellstat_api.problems import ANSWERED_ERRORS, answer_error
+from wellstat_api.routes import chips, fits, health, jobs, reports, richness
+from wellstat_api.scratch import prepare_scratch
+from wellstat_api.tracing import Trace
+from wellstat_api.web import routes as web
+from wellstat_worker.settings import Settings
+from wellstat_worker.store import Store
+
+
+def create_app(settings: Settings) -> FastAPI:
+    app = FastAPIOffline(
+        title="wellstat",
+        version=__version__,
+        summary="Pool richness and leak-corrected concentrations for microwell plates and chips.",
+        lifespan=_lifespan,
+        middleware=[Middleware(Trace), Middleware(Guard, settings), Middleware(LimitBodies)],
+        exception_handlers=dict.fromkeys(ANSWERED_ERRORS, answer_error),
+        generate_unique_id_function=lambda route: route.name,
+        separate_input_output_schemas=False,
+        redirect_slashes=False,
+        static_url="/docs/static",
+        redoc_url=None,  # it fetches its logo from the internet
+        swagger_ui_parameters={"validatorUrl": None},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.settings = settings
+    for module in (richness, fits, chips, jobs, reports, health, web):
+        app.include_router(module.router)
+    complete_openapi(app)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    prepare_scratch()
+    async with warm_helpers(), Store(app.state.settings) as app.state.store:
+        warm_up()
+        gc.freeze()  # else each full collection walks every loaded library, and stalls the loop
+        yield

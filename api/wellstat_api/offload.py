@@ -1,0 +1,93 @@
+"""Warm helper processes for work that would stall the event loop.
+
+Threads would not do: parsing JSON holds the GIL. A helper reads its work from a pipe, so it ends
+when the API does, however that dies; and one that dies is replaced at the next call.
+"""
+
+import asyncio
+import importlib
+import traceback
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext, suppress
+from functools import cache
+from typing import TypeVar, TypeVarTuple
+
+import anyio
+from anyio import to_process
+from anyio.lowlevel import RunVar
+
+from wellstat_api.problems import RETRY_SOON, ProblemError
+
+HELPERS = 2
+ATTEMPTS = 2  # a helper may die for reasons of its own
+TIME_LIMIT_SECONDS = 300
+REWARM_SECONDS = 60  # anyio ends a helper that has been idle for five minutes
+PRELOADED = (
+    "wellstat.files.read",
+    "wellstat.files.spreadsheet",
+    "wellstat_api.app",
+    "wellstat_api.reports.map",
+    "wellstat_api.reports.page",
+    "wellstat_api.reports.table",
+)
+
+Arguments = TypeVarTuple("Arguments")
+Outcome = TypeVar("Outcome")
+
+_large_work: RunVar[asyncio.Lock] = RunVar("large_work")
+
+
+async def offload(
+    function: Callable[[*Arguments], Outcome], *arguments: *Arguments, large: bool = False
+) -> Outcome:
+    """Call a module-level function in a helper.
+
+    `large` calls take turns, which caps their memory and keeps a helper free for the rest.
+    """
+    async with _large_work.get() if large else nullcontext():
+        with anyio.move_on_after(TIME_LIMIT_SECONDS):
+            for _ in range(ATTEMPTS):
+                with suppress(anyio.BrokenWorkerProcess, MemoryError):
+                    return await to_process.run_sync(_call, function, arguments, cancellable=True)
+    detail = "The work ran out of time or memory. Try again; if it recurs, send less at once."
+    raise ProblemError(503, "interrupted", detail, RETRY_SOON)
+
+
+@asynccontextmanager
+async def warm_helpers() -> AsyncIterator[None]:
+    _large_work.set(asyncio.Lock())
+    to_process.current_default_process_limiter().total_tokens = HELPERS
+    await _warm_all()
+    keeper = asyncio.create_task(_keep_warm())
+    try:
+        yield
+    finally:
+        keeper.cancel()
+
+
+def _call(function: Callable[[*Arguments], Outcome], arguments: tuple[*Arguments]) -> Outcome:
+    try:
+        return function(*arguments)
+    except Exception as error:
+        error.add_note("".join(traceback.format_tb(error.__traceback__)))  # frames do not pickle
+        raise
+
+
+async def _warm_all() -> None:
+    await asyncio.gather(*(to_process.run_sync(_warm, cancellable=True) for _ in range(HELPERS)))
+
+
+async def _keep_warm() -> None:
+    while True:
+        await asyncio.sleep(REWARM_SECONDS)
+        with suppress(anyio.BrokenWorkerProcess, OSError):
+            await _warm_all()
+
+
+@cache
+def _warm() -> None:
+    from wellstat_worker.kernels import load_kernels
+
+    load_kernels()
+    for module in PRELOADED:
+        importlib.import_module(module)

@@ -1,0 +1,104 @@
+"""Scratch files, which carry large bodies to helpers and large answers back.
+
+Copying a hundred megabytes through a pipe would stall the event loop.
+"""
+
+import asyncio
+import os
+import tempfile
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO, TypeVarTuple
+
+from anyio import to_thread
+from anyio.lowlevel import RunVar
+from fastapi import Response
+from fastapi.responses import StreamingResponse
+
+from wellstat_api.offload import offload
+from wellstat_api.problems import RETRY_SOON, ProblemError
+
+PREFIX = "wellstat-scratch-"
+MAX_FILES = 8  # further senders wait, unread
+STALE_SECONDS = 3600
+CHUNK_BYTES = 2**18
+
+Arguments = TypeVarTuple("Arguments")
+
+_free_files: RunVar[asyncio.Semaphore] = RunVar("free_files")
+
+
+def prepare_scratch() -> None:
+    """Also removes what a killed API left behind; the files of running ones are younger."""
+    _free_files.set(asyncio.Semaphore(MAX_FILES))
+    for path in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
+        with suppress(OSError):
+            if path.stat().st_mtime < time.time() - STALE_SECONDS:
+                path.unlink()
+
+
+@asynccontextmanager
+async def scratch_file() -> AsyncIterator[Path]:
+    async with _free_files.get():
+        path = _create()
+        try:
+            yield path
+        finally:
+            await to_thread.run_sync(path.unlink, True)  # freeing its pages takes a while
+
+
+def append(path: Path, content: bytes) -> int:
+    with _needing_room(), path.open("ab") as file:
+        return file.write(content)
+
+
+async def offloaded_answer(
+    render: Callable[[*Arguments], bytes],
+    *arguments: *Arguments,
+    headers: Mapping[str, str],
+    large: bool,
+) -> Response:
+    """An answer of any size, rendered in a helper."""
+    content = await offload(_rendered, render, arguments, large=large)
+    if isinstance(content, bytes):
+        return Response(content, headers=headers)
+    length, file = content.stat().st_size, content.open("rb")
+    content.unlink()  # it lasts while it is open, so a caller who leaves early leaves nothing
+    return StreamingResponse(_chunks(file), headers={**headers, "Content-Length": str(length)})
+
+
+def _rendered(render: Callable[[*Arguments], bytes], arguments: tuple[*Arguments]) -> bytes | Path:
+    content = render(*arguments)
+    if len(content) <= 4 * CHUNK_BYTES:
+        return content
+    path = _create()
+    try:
+        append(path, content)
+    except ProblemError:
+        path.unlink()
+        raise
+    return path
+
+
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while chunk := file.read(CHUNK_BYTES):
+            yield chunk
+
+
+def _create() -> Path:
+    with _needing_room():
+        descriptor, name = tempfile.mkstemp(prefix=PREFIX)  # private to this user
+    os.close(descriptor)
+    return Path(name)
+
+
+@contextmanager
+def _needing_room() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        detail = "The service cannot write to its temporary directory. Try again once it has room."
+        raise ProblemError(503, "unavailable", detail, RETRY_SOON) from error
