@@ -1,21 +1,26 @@
-"""Closed forms that treat the lattice as a tree. They choose where to simulate, never a result."""
+"""Closed forms that come near the model. They choose where to simulate, never a result."""
 
+import math
 from functools import cache
 
 import numpy as np
 
 from wellstat.contamination.counting import CHANCE_PAIR, FAR, NEAR, TRIANGLES, WELLS
 from wellstat.contamination.curve import Curve
-from wellstat.contamination.layout import Floats, Layout
+from wellstat.contamination.layout import Floats, Integers, Layout
 from wellstat.contamination.moments import cluster_odds, weighting_rate
 from wellstat.contamination.sample import Sample
+from wellstat.jit import kernel
 
 _GRID = np.r_[0, np.geomspace(1e-4, 1, 47)]  # in critical rates
 
 
 def cluster_size(layout: Layout, rate: Floats) -> Floats:
-    """About the mean size of a well's cluster; it diverges at the critical rate."""
-    return np.maximum(1 - rate / layout.critical_rate, 0.02) ** -2.1
+    """About the mean size of a well's cluster: right to second order, and diverging as it should."""
+    degree = max(layout.mean_degree, 0.01)
+    critical = layout.critical_rate * ((6 if layout.hexagonal else 4) / degree) ** 1.4
+    share = np.minimum(rate / critical, 0.97)
+    return 1 + degree * rate / (1 - share) ** (max(degree - 1, 0) * critical + 0.75 * share)
 
 
 @cache
@@ -26,11 +31,9 @@ def _subset_sums(channels: int) -> tuple[Floats, Floats]:
     return inside, inside * (-1.0) ** np.bitwise_count(patterns[:, None] ^ patterns)
 
 
-def _without_one_wall(sample: Sample, joined: Floats) -> tuple[Floats, Floats]:
-    """The chance that a well shows nothing outside each pattern: as seen, and with a wall shut."""
-    seen = sample.tallies[:, WELLS] / sample.layout.wells @ _subset_sums(len(sample.channels))[0]
-    shut = 1 - joined[:, None]
-    return seen, 2 * seen / (shut + np.sqrt(shut**2 + 4 * (1 - shut) * seen))
+def _nothing_outside(sample: Sample) -> Floats:
+    """For each pattern, the share of wells that show no channel outside it."""
+    return sample.tallies[:, WELLS] / sample.layout.wells @ _subset_sums(len(sample.channels))[0]
 
 
 def rough_curve(sample: Sample, critical: float, local: bool) -> Curve:
@@ -38,7 +41,10 @@ def rough_curve(sample: Sample, critical: float, local: bool) -> Curve:
     tallies, slots, walls = sample.tallies, sample.slots, sample.layout.wall_count
     rates = _GRID * critical
     joined = rates + 3 * slots[TRIANGLES] / walls * rates**2 + 2 * rates**3
-    _, alone = _without_one_wall(sample, joined)
+    joined = joined + (not sample.layout.hexagonal) * 4 * rates**4  # a square's longer detours
+    # A well shows what it would with one wall shut or, if joined there, that and its neighbour's.
+    seen, shut = _nothing_outside(sample), 1 - joined[:, None]
+    alone = 2 * seen / (shut + np.sqrt(shut**2 + 4 * (1 - shut) * seen))
     from_sums = _subset_sums(len(sample.channels))[1]
     by_chance = (alone @ from_sums) ** 2
     by_leak = joined[:, None] * (alone**2 @ from_sums - by_chance)
@@ -61,25 +67,51 @@ def plausible_rate(sample: Sample) -> float:
     return min(overall, local * (1 + 8 * local))
 
 
+@kernel
+def _copies(blank: Floats, sizes: Floats, sealed: Floats) -> Floats:
+    """(rates, shares): the copies per well that leave each share of wells blank.
+
+    A cluster is taken for one well and a negative binomial number more, given its mean size and
+    the chance that it is one `sealed` well.
+    """
+    copies = np.zeros((len(sizes), len(blank)))
+    for rate in range(len(sizes)):
+        more, shape = sizes[rate] - 1 + 1e-9, 0.6
+        for _ in range(8):
+            shape = min(-math.log(sealed[rate] - 1e-10) / math.log1p(more / shape), 10)
+        for index, share in enumerate(blank):
+            found = 0.0
+            for _ in range(12):  # Newton's steps rise to the root, as the function is concave
+                reach = more / shape * -math.expm1(-found)
+                slope = 1 + more * math.exp(-found) / (1 + reach)
+                step = -(math.log(share) + found + shape * math.log1p(reach)) / slope
+                found += step
+                if step < 1e-3 * found:
+                    break
+            copies[rate, index] = found
+    return copies
+
+
+def _copies_outside(sample: Sample, rates: Floats, patterns: Integers) -> Floats:
+    """(rates, patterns): copies per well of molecules that light a channel outside each pattern."""
+    layout = sample.layout
+    blank = np.maximum(_nothing_outside(sample)[patterns], 0.5 / layout.wells)
+    return _copies(blank, cluster_size(layout, rates), (1 - rates) ** layout.mean_degree)
+
+
 def molecules(sample: Sample, rates: Floats) -> Floats:
     """(rates, patterns): copies per well of the molecules that light exactly each pattern."""
-    seen, alone = _without_one_wall(sample, rates)
-    tiny = 0.5 / sample.layout.wells
-    apparent = -np.log(np.maximum(seen, tiny))
-    degree = 2 * sample.layout.wall_count / sample.layout.wells
-    imported = -degree * np.log(1 - rates[:, None] * (1 - alone))
-    at_least = 0.7 * apparent / cluster_size(sample.layout, rates)[:, None]
-    copies: Floats = -np.maximum(apparent - imported, at_least)
-    return copies @ _subset_sums(len(sample.channels))[1]
+    outside = _copies_outside(sample, rates, np.arange(len(sample.tallies)))
+    return -outside @ _subset_sums(len(sample.channels))[1]
 
 
 def seeding_chances(sample: Sample, rates: Floats) -> Floats:
     """(rates, species): the chances that would give the chip's own colours at each rate."""
-    found, channels = molecules(sample, rates), len(sample.channels)
-    # Each channel alone, since the rarest patterns of several may be missing from the chip.
-    totals = -(found @ _subset_sums(channels)[0])[:, -1 - sample.species[:channels]]
+    channels = len(sample.channels)
+    copies = _copies_outside(sample, rates, -1 - sample.species[:channels])
     if sample.unevenness is not None:
-        totals = totals * (1 + sample.unevenness * totals / 2)
-    linked = np.maximum(found[:, sample.species[channels:]], 0)
-    single = np.maximum(totals - linked @ sample.carriers[channels:], 0)
-    return -np.expm1(-np.hstack([single, linked]))
+        copies *= 1 + sample.unevenness * copies / 2
+    if len(sample.species) > channels:
+        linked = np.maximum(molecules(sample, rates)[:, sample.species[channels:]], 0)
+        copies = np.hstack([np.maximum(copies - linked @ sample.carriers[channels:], 0), linked])
+    return -np.expm1(-copies)

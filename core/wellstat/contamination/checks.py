@@ -38,9 +38,9 @@ class Misfits(NamedTuple):
 def misfits_of(sample: Sample, solution: Solution) -> Misfits:
     (profile,), rate = solution.profiles, solution.rate
     checks = profile.gap[:, : -len(sample.channels)]
-    gap, at_low, at_high = profile.smooth(checks, np.array([rate.estimate, rate.low, rate.high]))
+    gap, at_low, at_high = profile.at(checks, np.array([rate.estimate, rate.low, rate.high]))
     variance, third, with_leak = (
-        profile.between(cumulant[:, : len(gap)], rate.estimate)
+        profile.at(cumulant[:, : len(gap)], rate.estimate)
         for cumulant in (profile.variance, profile.third, profile.with_leak)
     )
     slope = (at_low - at_high) / max(rate.high - rate.low, 1e-12)

@@ -16,10 +16,11 @@ from wellstat.jit import inner, kernel, popcount
 from wellstat.work import Work
 
 # What is counted in each group of wells. Those from ALONG to FAR count agreeing wells: neighbours
-# in three directions, mutual neighbours, second neighbours, and wells two or three apart. The last
-# two are the chances that two and three wells, drawn from the block, agree and are in the group.
-WELLS, ALONG, DOWN, SLANT, TRIANGLES, SECOND, FAR, CHANCE_PAIR, CHANCE_TRIPLE = range(9)
-TALLIES = 9
+# in three directions, mutual neighbours, second neighbours, and wells two or three apart. LONELY
+# wells agree with no neighbour. The last two are the chances that two and three wells, drawn from
+# the block, agree and are in the group.
+WELLS, ALONG, DOWN, SLANT, TRIANGLES, SECOND, FAR, LONELY, CHANCE_PAIR, CHANCE_TRIPLE = range(10)
+TALLIES = 10
 NEAR = slice(ALONG, SLANT + 1)
 
 _TILE = 128  # words counted together, in the first-level cache
@@ -68,7 +69,7 @@ def plan_of(
         for on in range(-3, 4)
         if (down or on > 0) and 3 <= down**2 + on**2 + slant * down * on <= 10
     ]
-    offsets = np.concatenate([layout.neighbours, layout.offsets(second + far)])
+    offsets = np.concatenate([layout.neighbours, -layout.neighbours, layout.offsets(second + far)])
     classes = int(class_of_pattern.max(initial=-1)) + 1
     return Plan(
         layout.bands(blocks),
@@ -168,7 +169,7 @@ def _find_groups(colours: Bits, plan: Plan, start: int, size: int, room: _Room) 
 
 @inner
 def _tally(mask: Bits, agree: Bits, size: int, tallies: Floats) -> None:
-    wells = along = down = slant = triangles = second = far = 0
+    wells = along = down = slant = triangles = second = far = lonely = 0
     for word in range(size):
         group = mask[word]
         east, south, west = group & agree[0, word], group & agree[1, word], group & agree[2, word]
@@ -177,13 +178,15 @@ def _tally(mask: Bits, agree: Bits, size: int, tallies: Floats) -> None:
         down += popcount(south)
         slant += popcount(west)
         triangles += popcount(east & south) + popcount(south & west)
-        for row in range(3, 6):
+        behind = agree[3, word] | agree[4, word] | agree[5, word]
+        lonely += popcount(group & ~(east | south | west | behind))
+        for row in range(6, 9):
             second += popcount(group & agree[row, word])
-    for row in range(6, len(agree)):
+    for row in range(9, len(agree)):
         distant = agree[row]
         for word in range(size):
             far += popcount(mask[word] & distant[word])
-    for tally, found in enumerate((wells, along, down, slant, triangles, second, far)):
+    for tally, found in enumerate((wells, along, down, slant, triangles, second, far, lonely)):
         tallies[tally] += found
 
 

@@ -18,7 +18,8 @@ from wellstat.schema import Estimate
 from wellstat.work import Work
 
 _MAX_ROUNDS = 9
-_TREE_LIKE = 0.2  # of the critical rate: below it the closed forms need no search
+_TREE_LIKE = 0.2  # of the critical rate: below it the closed forms come within...
+_ROUGH_ERROR = 0.08  # ...this share of the rate
 
 
 class Solution(NamedTuple):
@@ -33,39 +34,47 @@ class Solution(NamedTuple):
 def solve(samples: list[Sample], level: float, seed: int, work: Work) -> Solution:
     critical = min(sample.layout.critical_rate for sample in samples)
     curve = pooled([rough_curve(one, critical, one.unevenness is not None) for one in samples])
-    final = curve.estimate() < _TREE_LIKE * critical
+    rates = _rates_to_simulate(curve, level, _ROUGH_ERROR)
+    # A round with a fifth of the runs finds the place, unless the closed forms already have.
+    final = curve.estimate() < _TREE_LIKE * critical and _spans(rates, curve, level)
     profiles: list[Profile] = []
     for attempt in range(_MAX_ROUNDS):
-        rates = _rates_to_simulate(curve, level)
-        stage = work.part(1 - 0.3**attempt, 1 - 0.3 ** (attempt + 1))
+        stage = work.part(1 - 0.4**attempt, 1 - 0.4 ** (attempt + 1))
         profiles = _round(samples, profiles, curve.estimate(), rates, final, seed, stage)
         curve = pooled([profile.curve(critical) for profile in profiles])
-        estimate, (low, high) = curve.estimate(), curve.interval(level)
-        wanted = _rates_to_simulate(curve, level)
-        close = (
-            high <= rates[-1]
-            and (estimate >= rates[1] or rates[1] < rates[-1] / 4)
-            and rates[-1] - rates[1] <= 3 * (wanted[-1] - wanted[1])
-            and all(profile.matched for profile in profiles)
-        )
-        if (close and final) or (attempt and low >= critical):
+        matched = all(profile.matched for profile in profiles)
+        low, high = curve.interval(level)
+        inside = high <= rates[-1] and (low >= 1.3 * rates[1] - 0.3 * rates[2] or _near_zero(rates))
+        settled = matched and inside and _spans(rates, curve, level)
+        if (settled and final) or (low >= critical and rates[-1] == critical and attempt):
             break
-        final = close or attempt >= _MAX_ROUNDS - 4
-    rate = Estimate(estimate=estimate, low=low, high=high)
-    return Solution(rate, curve.p_value(), close and estimate < critical, profiles)
+        final = rates[1] * (not _near_zero(rates)) <= curve.estimate() <= rates[-1] or attempt > 3
+        rates = _rates_to_simulate(curve, level, 0 if final else _ROUGH_ERROR / 2)
+    rate = Estimate(estimate=curve.estimate(), low=low, high=high)
+    return Solution(rate, curve.p_value(), settled and rate.estimate < critical, profiles)
 
 
-def _rates_to_simulate(curve: Curve, level: float) -> Floats:
-    """No leak, and three rates that span the interval widely enough to show a clear slope."""
+def _rates_to_simulate(curve: Curve, level: float, margin: float) -> Floats:
+    """No leak, and three rates that span the interval and at least this share each way."""
     critical, estimate = curve.rates[-1], curve.estimate()
     reach = (two_sided(level) + 1) * np.sqrt(curve.variance)
     gap = curve.gap - min(curve.gap[0], 0)
-    margin = max(min(0.1 * estimate, 0.15 * (critical - estimate)), 0.02 * estimate)
-    low = min(curve.crossing(gap - reach), estimate - margin)
-    high = min(max(curve.crossing(gap + reach), estimate + margin, 1e-6), critical)
+    near_end = 0.02 * (estimate > 0.97 * critical)
+    low = min(curve.crossing(gap - reach), estimate * (1 - max(margin, near_end, 1e-4)))
+    high = min(max(curve.crossing(gap + reach), estimate * (1 + margin), 1e-6), critical)
     if low < high / 4:
         return high * np.array([0, 0.15, 0.45, 1])
     return np.array([0, low, (low + high) / 2, high])
+
+
+def _near_zero(rates: Floats) -> bool:
+    return bool(rates[1] < rates[-1] / 4)
+
+
+def _spans(rates: Floats, curve: Curve, level: float) -> bool:
+    """Whether straight lines between these rates are fine enough for the interval."""
+    needed = _rates_to_simulate(curve, level, 0)
+    return bool(rates[-1] - rates[1] <= 3 * (needed[-1] - needed[1]))
 
 
 def _round(
@@ -95,8 +104,8 @@ def _guess(sample: Sample, earlier: Profile | None, rates: Floats) -> Floats:
     chances = seeding_chances(sample, rates) + tiny
     if earlier is not None:
         was = seeding_chances(sample, earlier.rates) + tiny
-        off = np.log(np.maximum(earlier.chances, was / 20) / was)
-        chances *= np.exp([earlier.between(off, rate) for rate in rates])
+        off = np.log(np.maximum(earlier.chances, was / 5) / was)
+        chances *= np.exp(earlier.at(off, np.minimum(rates, earlier.rates[-1])))
     return np.minimum(chances, 1 - tiny)
 
 
@@ -112,9 +121,9 @@ def seeding_estimates(sample: Sample, solution: Solution, level: float) -> list[
     (profile,), rate, channels = solution.profiles, solution.rate, len(sample.channels)
     tiny = 0.1 / sample.layout.wells
     at_rates = np.array([rate.estimate, rate.high, rate.low])
-    values = np.clip(profile.smooth(profile.gap[:, -channels:], at_rates), tiny, 1 - tiny)
-    variance = np.maximum(profile.between(profile.variance, rate.estimate), tiny**2)
-    with_leak = profile.between(profile.with_leak, rate.estimate)
+    values = np.clip(profile.at(profile.gap[:, -channels:], at_rates), tiny, 1 - tiny)
+    variance = np.maximum(profile.at(profile.variance, rate.estimate), tiny**2)
+    with_leak = profile.at(profile.with_leak, rate.estimate)
     # More leaking means fewer seeds, hence the sign.
     correlations = np.clip(-with_leak / np.sqrt(variance * variance[LEAK]), -1, 1)
     estimates = []

@@ -61,6 +61,7 @@ class Layout:
         self.neighbours = self.offsets([(0, 1), (1, 0), (1, -1) if self.hexagonal else (0, 0)])
         self.walls = self.pairs(self.neighbours)
         self.wall_count = int(np.bitwise_count(self.walls).sum())
+        self.mean_degree = 2 * self.wall_count / max(self.wells, 1)
         self.critical_rate = 2 * math.sin(math.pi / 18) if self.hexagonal else 0.5
 
     def offsets(self, steps: Sequence[Step]) -> Integers:

@@ -17,6 +17,7 @@ from wellstat.contamination.counting import (
     CHANCE_PAIR,
     CHANCE_TRIPLE,
     FAR,
+    LONELY,
     NEAR,
     SECOND,
     TALLIES,
@@ -26,8 +27,9 @@ from wellstat.contamination.counting import (
 from wellstat.contamination.layout import Floats, Integers, Layout
 from wellstat.contamination.sample import Sample, channels_of
 
-# The moments that follow one for each species. LEAK is fitted, and the rest check the fit.
-LEAK, DIRECTIONS, SECOND_NEIGHBOURS, OVERLAPS = 0, slice(1, 4), 4, slice(5, None)
+# The moments that follow one for each species. LEAK is fitted, with the help of CLUMPING where
+# clusters are large, and the rest check the fit.
+LEAK, CLUMPING, DIRECTIONS, SECOND_NEIGHBOURS, OVERLAPS = 0, 1, slice(2, 5), 5, slice(6, None)
 
 _CLASS_WIDTH = 0.3  # patterns whose weights differ by less, in logarithms, are counted together
 _MAX_BLOCKS = 12
@@ -62,7 +64,8 @@ def moments_of(sample: Sample, rate: float, seeding: Floats) -> Moments:
     seeding = np.clip(seeding, 0.5 / layout.wells, 1 - 0.5 / layout.wells)
     class_of_pattern, group_weights = _group_weights(sample, rate, seeding)
     near_critical = min(rate / layout.critical_rate, 0.97)
-    block_rows = max(16, 4 * (1 - near_critical) ** (-4 / 3))  # several correlation lengths
+    # Several correlation lengths; clusters so large that they are surely seeded do not count.
+    block_rows = max(16, min(4 * (1 - near_critical) ** (-4 / 3), 3 * seeding.min() ** -0.5))
     blocks = layout.wells / (block_rows * min(layout.columns, layout.rows * 100) + 1000)
     pairs = channel_pairs(sample)
     plan = counting.plan_of(
@@ -92,7 +95,7 @@ def moments_of(sample: Sample, rate: float, seeding: Floats) -> Moments:
 
 
 def _group_weights(sample: Sample, rate: float, seeding: Floats) -> tuple[Integers, Floats]:
-    """Each pattern's class, and (groups, tallies, moments) for the species and LEAK."""
+    """Each pattern's class, and (groups, tallies, moments) up to CLUMPING."""
     channels, species, hexagonal = len(seeding), len(sample.species), sample.layout.hexagonal
     leak = weighting_rate(sample.layout, rate)
     odds = leak / (1 - leak)
@@ -111,15 +114,17 @@ def _group_weights(sample: Sample, rate: float, seeding: Floats) -> tuple[Intege
     mean /= mean.sum(axis=1, keepdims=True)
     open_in_pair, open_alone, joined = mean @ pair_open, mean @ one, mean @ (both + every)
 
-    weights = np.zeros((classes + species, TALLIES, species + 1))
-    weights[:classes, NEAR, -1] = open_in_pair[:classes, None]
+    weights = np.zeros((classes + species, TALLIES, species + 2))
+    weights[:classes, NEAR, -2] = open_in_pair[:classes, None]
     open_in_triangle = open_alone + 2 * joined + mean @ every
-    weights[:classes, TRIANGLES, -1] = hexagonal * (open_in_triangle - 3 * open_in_pair)[:classes]
-    weights[:, :, -1] /= leak * (1 - leak)
+    weights[:classes, TRIANGLES, -2] = hexagonal * (open_in_triangle - 3 * open_in_pair)[:classes]
+    weights[:, :, -2] /= leak * (1 - leak)
+    # Near critical, agreement hardly grows any more, but lone positives still become rarer.
+    weights[:classes, LONELY, -1] = mean[:classes, 0] - 1
 
     # A species' moment counts its seeds: its wells, less those that a leak probably coloured.
     # Larger clusters than three defeat that correction, so it fades out well before critical.
-    weights[classes:, WELLS, :-1] = np.eye(species)
+    weights[classes:, WELLS, :-2] = np.eye(species)
     fade = np.clip(3 - 5 * rate / sample.layout.critical_rate, 0, 1) * min(rate / leak, 1)
     copied_of_two, copied_of_three = (n - n * seeding / (1 - (1 - seeding) ** n) for n in (2, 3))
     in_pair = fade * open_in_pair[classes:] * copied_of_two
@@ -133,8 +138,8 @@ def _group_weights(sample: Sample, rate: float, seeding: Floats) -> tuple[Intege
 def _with_checks(weights: Floats, sample: Sample) -> Floats:
     """Add moments that the fit does not use, scaled like LEAK so that they read as rates."""
     slots, walls = sample.slots, sample.layout.wall_count
-    checks = np.zeros((TALLIES, SECOND_NEIGHBOURS))
+    checks = np.zeros((TALLIES, 4))
     present = slots[NEAR] > 0
     checks[NEAR, :3] = present * (np.diag(walls / np.maximum(slots[NEAR], 1)) - 1)
     checks[SECOND, 3] = walls / max(slots[SECOND], 1)
-    return np.concatenate([weights, weights[:, ALONG, -1, None, None] * checks], axis=2)
+    return np.concatenate([weights, weights[:, ALONG, -2, None, None] * checks], axis=2)

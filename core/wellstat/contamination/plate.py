@@ -85,9 +85,9 @@ def _agreement(solution: Solution) -> tuple[float, int]:
     gap, variance, third = np.array(
         [
             (
-                profile.smooth(profile.gap, np.array([rate]))[0, LEAK],
-                profile.between(profile.variance, rate)[LEAK],
-                profile.between(profile.third, rate)[LEAK],
+                profile.at(profile.gap, rate)[LEAK],
+                profile.at(profile.variance, rate)[LEAK],
+                profile.at(profile.third, rate)[LEAK],
             )
             for profile in solution.profiles
         ]

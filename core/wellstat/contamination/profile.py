@@ -8,7 +8,7 @@ import numpy as np
 from wellstat.contamination.counting import count_simulated
 from wellstat.contamination.curve import Curve
 from wellstat.contamination.layout import Floats, Integers
-from wellstat.contamination.moments import LEAK, Moments
+from wellstat.contamination.moments import CLUMPING, LEAK, Moments
 from wellstat.contamination.sample import Sample
 from wellstat.work import Work
 
@@ -17,6 +17,8 @@ _MAX_RUNS = 400
 _DEGREES_OF_FREEDOM = 150  # of the simulated variance
 _TELLING_WELLS = 8000  # over all runs, for the rare pairs of a sparse chip to show
 _RUNS_PER_SLOPE = 16
+_LARGE_CLUSTERS = 0.45  # of the critical rate
+_GRID = np.arange(4 * 24 + 1) / 24  # points from each simulated rate to the next
 
 
 class Profile(NamedTuple):
@@ -34,27 +36,17 @@ class Profile(NamedTuple):
     third: Floats
     with_leak: Floats  # the covariance with LEAK
 
-    def smooth(self, values: Floats, rates: Floats) -> Floats:
-        """Means at other rates: the polynomial through ours, then straight on past the last."""
-        top = self.rates[-1]
-        inside = np.minimum(rates, top)
-        powers = np.vander(inside / top, len(self.rates))
-        through = powers @ np.linalg.solve(np.vander(self.rates / top), values)
-        slope = (values[-1] - values[-2]) / (top - self.rates[-2])
-        return np.asarray(through + np.multiply.outer(rates - inside, slope))
-
-    def between(self, values: Floats, rate: float) -> Floats:
-        """Cumulants at another rate. They are too noisy for anything but straight lines."""
-        mix = [np.interp(rate, self.rates, node) for node in np.eye(len(self.rates))]
-        return np.asarray(mix @ values)
+    def at(self, values: Floats, rates: Floats | float) -> Floats:
+        """Values at other rates, along straight lines that go on past the last."""
+        left = np.clip(np.searchsorted(self.rates, rates) - 1, 0, len(self.rates) - 2)
+        share = (rates - self.rates[left]) / (self.rates[left + 1] - self.rates[left])
+        return np.asarray(values[left].T * (1 - share) + values[left + 1].T * share).T
 
     def curve(self, critical: float) -> Curve:
-        _, low, _, high = self.rates
-        ends = np.arange(4), [0, low, high, critical]
-        rates = np.interp(np.arange(3 * 48 + 1) / 48, *ends)
+        rates = np.interp(_GRID, np.arange(5), np.append(self.rates, critical))
         variance = np.interp(rates, self.rates, self.variance[:, LEAK])
         third = np.interp(rates, self.rates, self.third[:, LEAK])
-        return Curve(rates, self.smooth(self.gap[:, LEAK], rates), variance, third)
+        return Curve(rates, self.at(self.gap[:, LEAK], rates), variance, third)
 
 
 def runs_needed(sample: Sample, moments: Moments) -> int:
@@ -119,6 +111,11 @@ def profile_of(
     gap[:, rest:] += 1 - unseeded
 
     noise = (found[:, :, :runs] - mean) @ to_columns
+    if rates[1] > _LARGE_CLUSTERS * sample.layout.critical_rate:
+        both = [LEAK, CLUMPING]
+        slope = np.maximum(gap[1, both] - gap[-1, both], 1e-9) / (rates[-1] - rates[1])
+        weights = slope / (np.square(noise[:, 2, :, both]).sum(axis=(1, 2)) / runs + 1)
+        gap[:, LEAK], noise[..., LEAK] = gap[:, both] @ weights, noise[..., both] @ weights
     # Clusters cross from a block into the next, so their covariance counts too.
     around = noise.copy()
     around[1:] += noise[:-1]
@@ -127,12 +124,13 @@ def profile_of(
     scale = (1 + 1 / runs + 2.4 / (runs * _freedom_per_run(moments))) / (runs - 1)
     square = noise * noise
     variance = np.maximum(np.einsum("bnrm,bnrm->nm", noise, around), square.sum(axis=(0, 2)) / 4)
-    allowed = 0.02 * room + 3 * np.sqrt((room + 1 / sample.layout.wells) / sample.layout.wells)
+    error = np.sqrt((room + 1 / sample.layout.wells) / sample.layout.wells)
     matching = np.clip(chances + correction, 0, 1)
+    near = np.abs(matching - chances) <= 3 * error + 0.6 * np.sqrt(error * room)
     return Profile(
         rates,
         matching,
-        bool((np.abs(matching - chances) <= allowed).all()),
+        bool(near[1:].all()),
         gap,
         variance * scale,
         np.einsum("bnrm,bnrm->nm", square, noise) / runs,
