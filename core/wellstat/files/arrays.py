@@ -1,27 +1,23 @@
 """NumPy's .npy and .npz files, and MATLAB's .mat files."""
 
 import io
-import math
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wellstat.chip import INVALID, MAX_CHANNELS, Chip, Lattice, check_size
-from wellstat.files import planes
+from wellstat.files import matlab, planes
 from wellstat.files.names import choose, listed, settle_lattice
 from wellstat.files.schema import ReadOptions
-from wellstat.files.unpack import BLOCK, check_bytes, member, members
+from wellstat.files.unpack import member, members
 from wellstat.schema import InputError
 
 Array = NDArray[Any]
 
 PAPER_ARRAYS = ("wells_after_contamination", "experiment_matrix")
 PAPER_LATTICES: dict[float, Lattice] = {0: "hex-even-rows", 1: "hex-odd-rows"}
-_MAT_COMPRESSED = 15
-_MAT_NUMBERS = ("double", "single", "logical", "int", "uint")
 
 
 def read_npy(content: bytes, options: ReadOptions, notes: list[str]) -> Chip:
@@ -34,33 +30,24 @@ def read_npz(content: bytes, options: ReadOptions, notes: list[str]) -> Chip:
 
 
 def read_mat(content: bytes, options: ReadOptions, notes: list[str]) -> Chip:
-    from scipy.io import loadmat, whosmat
+    found = _parsed(lambda: matlab.variables(content))
+    arrays = {name: array for name, array in found.items() if array is not None}
+    name = options.part or next((name for name in PAPER_ARRAYS if name in arrays), "")
+    is_papers = name in arrays and (name in PAPER_ARRAYS or "shape" in arrays)
+    if not is_papers or arrays[name].ndim != 3:
+        grids = [name for name, array in arrays.items() if array.size > 1]
+        _note_unused([name for name in found if name not in grids], notes)
+        return _read_named(grids, arrays.__getitem__, options, notes)
 
-    if content.startswith(b"MATLAB 7.3"):
-        raise InputError("This .mat file is of version 7.3. Save it again with `save -v7`.")
-    _parsed(lambda: check_bytes(_mat_sizes(content)))
-    stream: Any = io.BytesIO(content)  # the stubs know only of paths
-    found = _parsed(lambda: whosmat(stream))
-    shapes = {name: shape for name, shape, kind in found if kind.startswith(_MAT_NUMBERS)}
-    check_bytes(map(math.prod, shapes.values()))
-
-    def load(name: str) -> Array:
-        return _numeric(_parsed(lambda: loadmat(stream, variable_names=[name])[name]))
-
-    name = options.part or next((name for name in PAPER_ARRAYS if name in shapes), "")
-    if len(shapes.get(name, ())) != 3 or not (name in PAPER_ARRAYS or "shape" in shapes):
-        grids = [name for name, shape in shapes.items() if math.prod(shape) > 1]
-        return _read_named(grids, load, options, notes)
-
-    offset = load("shape").ravel() if "shape" in shapes else np.empty(0)
+    offset = arrays.get("shape", np.empty(0)).ravel()
     if offset.size and (offset.size > 1 or offset[0] not in PAPER_LATTICES):
         raise InputError("`shape` must be 0 (hex-even-rows) or 1 (hex-odd-rows).")
     lattice = settle_lattice(options.lattice, PAPER_LATTICES[offset[0]] if offset.size else None)
     notes.append(f"Read {listed([name])} as {lattice}; its first plane marks the valid wells.")
-    _note_unused([n for n, _, _ in found if n not in (name, "shape")], notes)
-    rows, columns, depth = shapes[name]
+    _note_unused([n for n in found if n not in (name, "shape")], notes)
+    rows, columns, depth = arrays[name].shape
     check_size(depth - 1, rows * columns)
-    valid, *colours = load(name).transpose(2, 0, 1)
+    valid, *colours = arrays[name].transpose(2, 0, 1)
     named = dict(zip(planes.name_channels(len(colours), options), colours, strict=True))
     return _chip(named, valid, options.model_copy(update={"lattice": lattice}), notes)
 
@@ -150,25 +137,7 @@ def _parsed(parse: Callable[[], Any]) -> Any:
 
 
 def _npy(content: bytes) -> Array:
-    return _numeric(_parsed(lambda: np.lib.format.read_array(io.BytesIO(content))))
-
-
-def _numeric(array: object) -> Array:
-    if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
-        raise InputError("The array must be a full array of numbers or booleans.")
+    array: Array = _parsed(lambda: np.lib.format.read_array(io.BytesIO(content)))
+    if array.dtype.kind not in "biuf":
+        raise InputError("The array must hold numbers or booleans.")
     return array
-
-
-def _mat_sizes(content: bytes) -> Iterator[int]:
-    """The unpacked size of each compressed variable, a block at a time."""
-    order = "<u4" if content[126:128] == b"IM" else ">u4"
-    at = 128
-    while at < len(content):
-        kind, size = map(int, np.frombuffer(content, order, 2, at))
-        packed, at = content[at + 8 : at + 8 + size], at + 8 + size
-        if not size or at > len(content):
-            raise EOFError("it ends early")
-        stream = zlib.decompressobj()
-        while kind == _MAT_COMPRESSED and packed and not stream.eof:
-            yield len(stream.decompress(packed, 8 * BLOCK))
-            packed = stream.unconsumed_tail

@@ -21,7 +21,7 @@ MAX_PLATE_CHANNELS = 32  # panels may differ in their targets
 _CALL_SUFFIX = re.compile(r"(?i)(?<=\w)[ _.](pos|positive|call)$")
 _NEVER_CALLS = re.compile(
     r"(run|plate|chip|batch|lot|sample|well|rep|replicate|repeat|day|field|tile|block|group|"
-    r"cycle|dilution|volume|time|index|idx|id|n|x|y|z|column\d+|unnamed\d+)(id|no|number|name)?|"
+    r"cycle|dilution|volume|time|index|idx|id|z|column\d+|unnamed\d+)(id|no|number|name)?|"
     r".*(threshold|intensity|rfu|amplitude|comments?|notes?|remarks?)|.+ct(value|quality|call)|"
     r"samplerconc|chamberandpanelpanelid"
 )

@@ -1,6 +1,5 @@
 """Read a chip or a plate from a file of any supported format."""
 
-import json
 import re
 from typing import Any
 
@@ -13,9 +12,8 @@ from wellstat.files.names import ONLY_PANEL, choose, listed, settle_lattice
 from wellstat.files.schema import Reading, ReadOptions, Source
 from wellstat.files.unpack import ZIP, is_npz, members, unpack
 from wellstat.grid import ChipGrid
+from wellstat.json_input import parse_chips
 from wellstat.schema import InputError, TooLargeError
-
-MAX_JSON_VALUES = 32_000_000  # an array or object takes the memory of eight
 
 _JSON = re.compile(rb"(\xef\xbb\xbf|\xff\xfe)?[\s\0]{0,1000}\{")
 
@@ -51,12 +49,7 @@ def _read_json(
     content: bytes, options: ReadOptions, notes: list[str]
 ) -> tuple[dict[str, Chip], dict[str, Any]]:
     """The body of a request for a fit or a plate, or a bare chip."""
-    if content.count(b",") + 8 * (content.count(b"[") + content.count(b"{")) > MAX_JSON_VALUES:
-        raise TooLargeError("The JSON has too many values. Write each row as a string: 01x0.")
-    try:
-        body = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"The JSON is broken: {error}.") from error
+    body = parse_chips(content)
     if "chip" in body:
         grids = {ONLY_PANEL: body.pop("chip")}
     elif "panels" in body:

@@ -83,7 +83,8 @@ def _settle_roles(table: Table) -> None:
                 f"{listed([roles[has].name])} gives each well's {has}, but nothing gives its "
                 f"{lacks}. Name it in `columns`, as in `row=Y,column=X`."
             )
-        others[roles[has].name] = roles.pop(has)  # a channel called R or Y
+        channel = roles.pop(has)  # one called R or Y
+        others[channel.name] = channel
     if "row" in roles and "index" in roles:
         index = roles.pop("index")
         others[index.name] = index
@@ -198,7 +199,13 @@ def _chip(
     for channel, plane in calls.items():
         if plane.max() == UNKNOWN:
             gaps = plane == UNKNOWN
-            if count := np.count_nonzero(gaps & ~absent):
+            count = np.count_nonzero(gaps & ~absent)
+            if count > np.count_nonzero(~gaps) > 0:
+                raise InputError(
+                    f"Most wells of {listed([name])} have no line for {listed([channel])}. Check "
+                    "that name's spelling, or list the `channels` without it."
+                )
+            if count and not gaps.all():
                 notes.append(
                     f"{listed([name])}: {count:,} wells have no line for {listed([channel])}."
                 )

@@ -6,27 +6,28 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import PurePosixPath
 
 from wellstat.files.names import choose, listed
 from wellstat.schema import InputError, TooLargeError
 
 MAX_BYTES = 512 * 2**20
+# Tables shrink some thirtyfold. Only a small, nearly empty grid shrinks much more.
+FREE_BYTES, MAX_RATIO = 64 * 2**20, 100
 MAX_PARTS = 1000
 BLOCK = 2**20
 ZIP = b"PK\x03\x04"
 
 
-def check_bytes(sizes: Iterable[int]) -> None:
-    """Stop as soon as the sizes add up to more than the limit."""
-    total = 0
-    for size in sizes:
-        total += size
-        if total > MAX_BYTES:
-            raise TooLargeError(
-                f"Unpacked, the file is past the limit of {MAX_BYTES // 2**20} MiB. "
-                "Split it, or leave out the columns that are not needed."
-            )
+def check_bytes(sizes: Iterable[int], packed: bytes) -> None:
+    """Stop as soon as the sizes add up to more than `packed` may grow to."""
+    limit = min(MAX_BYTES, FREE_BYTES + MAX_RATIO * len(packed))
+    if any(total > limit for total in accumulate(sizes)):
+        raise TooLargeError(
+            f"Unpacked, the file is past the limit of {limit // 2**20} MiB for one of its size. "
+            "Send it uncompressed, split it, or leave out what is not needed."
+        )
 
 
 @contextmanager
@@ -46,7 +47,7 @@ def members(content: bytes) -> list[str]:
     """The files in a zip, less those that macOS and editors add."""
     with _unpacking():
         entries = zipfile.ZipFile(io.BytesIO(content)).infolist()
-    check_bytes(entry.file_size for entry in entries)
+    check_bytes((entry.file_size for entry in entries), content)
     if len(entries) > MAX_PARTS:
         raise TooLargeError(f"The zip holds more than {MAX_PARTS} files. Send the chip's alone.")
     # Python inflates the other methods without regard to the size asked for.
@@ -71,10 +72,11 @@ def is_npz(names: list[str]) -> bool:
 
 def unpack(content: bytes, part: str | None, notes: list[str]) -> tuple[bytes, str | None]:
     """The file inside a gzip or zip, and `part` unless it was used up in choosing that file."""
-    check_bytes([len(content)])
+    check_bytes([len(content)], content)
     if content.startswith(b"\x1f\x8b"):
         with _unpacking(), gzip.open(io.BytesIO(content)) as stream:
-            check_bytes(map(len, iter(lambda: stream.read(BLOCK), b"")))  # measured, not kept
+            blocks = iter(lambda: stream.read(BLOCK), b"")
+            check_bytes(map(len, blocks), content)  # measured before any is kept
             stream.seek(0)
             content = stream.read()
     if not content.startswith(ZIP):

@@ -1,6 +1,7 @@
 """What the cells of a column mean: calls, yes or no, positions, intensities or labels."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
@@ -189,7 +190,7 @@ class Column:
 
 
 def _label(spelling: str) -> str:
-    return " ".join(spelling.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", spelling).casefold().split())
 
 
 def _natural(name: str) -> tuple[str, str]:

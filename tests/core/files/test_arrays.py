@@ -5,6 +5,7 @@ import pytest
 from scipy.io import savemat
 
 from tests.core.files.samples import CALLS, CHIP, VALID, chip, read
+from wellstat.files.matlab import variables
 from wellstat.schema import InputError
 
 
@@ -68,3 +69,23 @@ REFUSED = {
 def test_a_doubtful_array_is_refused_with_its_cause(cause):
     with pytest.raises(InputError, match=cause):
         read(REFUSED[cause])
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", "u8", "f4", "f8"])
+@pytest.mark.parametrize("compressed", [False, True])
+def test_mat_variables_are_those_that_scipy_wrote(dtype, compressed):
+    arrays = {
+        "a": np.ones((1, 1), dtype),
+        "long_name": np.arange(30).reshape(2, 3, 5).astype(dtype),
+    }
+    others = {"text": "abc", "record": {"a": 1}, "complex": 1j}
+    found = variables(saved(savemat, others | arrays, do_compression=compressed))
+    assert all(np.array_equal(found[name], array) for name, array in arrays.items())
+    assert all(found[name] is None for name in others)
+
+
+def test_a_mat_file_with_an_unknown_number_type_is_refused():
+    content = bytearray(SAME["plain mat"])
+    content[176] = 241
+    with pytest.raises(InputError, match="damaged"):
+        read(bytes(content))

@@ -3,9 +3,11 @@
 import gzip
 import io
 import json
+import re
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,7 +52,7 @@ def test_json_hands_on_its_fit_options_and_names_the_rest():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (json.dumps(GRID)[:-5], "broken.*line 1"),
+        (json.dumps(GRID)[:-5], "not JSON"),
         (json.dumps({"panels": []}), "a chip under each name"),
         (json.dumps(GRID | {"lattice": "square"}), "lattice is `square`"),
         (json.dumps(GRID | {"channels": {"FAM": ["02"]}}), "'2' at row 0, column 1"),
@@ -97,6 +99,11 @@ def test_no_container_grows_past_the_limit(monkeypatch):
         assert len(content) < 100_000
         with pytest.raises(TooLargeError, match="Unpacked"):
             read(content)
+
+
+def test_a_tiny_file_may_not_grow_as_far_as_a_large_one():
+    with pytest.raises(TooLargeError, match="for one of its size"):
+        read(gzip.compress(b"1,1,1\n" * 2**18) * 100)
 
 
 def test_far_apart_wells_are_refused_before_the_chip_is_built():
@@ -158,3 +165,15 @@ def test_damage_gives_a_chip_or_a_message(content, where, lost, added):
     except InputError as error:
         outcome = str(error)
     assert outcome
+
+
+def test_the_manuals_examples_are_read_as_it_says():
+    manual = (Path(__file__).parents[3] / "docs/files.md").read_text(encoding="utf-8")
+    found = [
+        chip(example).calls.tolist() for example in re.findall(r"(?s)```csv\n(.*?)```", manual)
+    ]
+    assert found == [
+        [[[0, -1]], [[1, -1]]],
+        [[[0]], [[1]]],
+        [[[0, 1, 0, 0], [0, 1, -1, 0], [1, 0, 0, 0]]],
+    ]

@@ -126,6 +126,7 @@ REFUSED = {
     "Every listed well is positive": [HEADER, *(w for w in WELLS if any(w[3:]))],
     "nothing gives its column": [["row", "Spalte", *HEADER[2:]], *WELLS],
     "If two of 'Zeile', 'Spalte' give them": [["Zeile", "Spalte", *HEADER[2:]], *WELLS],
+    "have no line for 'FMA'": [LONG_HEADER, [0, 0, 1, "FMA", 0], *LONG[1:]],
     "needs a header": WELLS,
     "nothing below its header": [HEADER],
     "is empty": " \n",
