@@ -66,6 +66,13 @@ def read_channels(
         columns = _channel_columns(table, options, notes)
         return {name: calls(name, *source, None) for name, source in columns.items()}
 
+    rivals = [n for n, c in table.others.items() if _is_channel_name(n) and _holds_calls(c)]
+    if rivals and "channel" not in options.column_by_role:
+        raise InputError(
+            f"The channels may be the columns {listed(rivals)}, or be named in "
+            f"{listed([table.roles['channel'].name])}. List the first in `channels`, or give "
+            "the second its role in `columns`."
+        )
     names, of_line = table.roles["channel"].labels()
     thresholds = planes.thresholds_of(names, options)
     channels, used = {}, set()
@@ -136,6 +143,16 @@ def _holds_calls(column: Column) -> bool:
     return 2 * calls.count(planes.UNKNOWN) < len(calls)
 
 
+def _may_mark_wells(column: Column) -> bool:
+    if not _QUALITY_WORDS.search(_words(column.name)):
+        return False
+    return _holds_calls(column) or (not column.is_numeric() and column.cells.n_unique() > 1)
+
+
+def _is_channel_name(name: str) -> bool:
+    return bool(DYE.fullmatch(key(name)) or re.fullmatch(r"(c|ch|channel)\d", key(name)))
+
+
 def _likely_channels(columns: dict[str, Column], thresholds: dict[str, float]) -> list[str]:
     names = []
     for name, column in columns.items():
@@ -143,16 +160,16 @@ def _likely_channels(columns: dict[str, Column], thresholds: dict[str, float]) -
             names.append(name)
         elif _NEVER_CALLS.fullmatch(key(name)):
             continue
+        elif _may_mark_wells(column):
+            raise InputError(
+                f"Column {listed([name])} may mark wells as good or bad. Give it the role "
+                "`valid` or `invalid` in `columns`, or list the `channels`."
+            )
         elif _holds_calls(column):
-            if _QUALITY_WORDS.search(_words(name)):
-                raise InputError(
-                    f"Column {listed([name])} may mark wells rather than hold a channel. Give "
-                    f"it the role `valid` or `invalid` in `columns`, or list the `channels`."
-                )
             names.append(name)
     for name, column in columns.items():
         is_covered = any(key(name) in key(channel) for channel in names)
-        if DYE.fullmatch(key(name)) and not is_covered and column.sample():
+        if _is_channel_name(name) and not is_covered and column.sample():
             raise InputError(
                 f"Column {listed([name])} holds values such as {listed(column.sample()[:1])}, "
                 f"not calls. Give it a threshold, as in `thresholds` {name}=1200, or list the "

@@ -91,7 +91,10 @@ def read_table(sheet: Sheet, index: int, options: ReadOptions, notes: list[str])
         cells = _biomark_names([cells for _, cells in sheet.head[max(index - 2, 0) : index + 1]])
     names = [name or f"(column {i + 1})" for i, name in enumerate(cells)]
     roles = _roles(names, options.column_by_role, tuple(options.channel_names))
-    if not {"call", "intensity"} & set(roles) and "channel" not in options.column_by_role:
+    is_wide = not {"call", "intensity"} & set(roles) or any(
+        key(name) in map(key, names) for name in options.channel_names
+    )
+    if is_wide and "channel" not in options.column_by_role:
         roles.pop("channel", None)
     if "channel" not in roles:  # then `positive` or `RFU` is itself a channel
         roles = {

@@ -125,7 +125,6 @@ def _calls(lines: list[Line], notes: list[str]) -> NDArray[np.int8]:
                 f"Line {number} has {len(cells)} cells, but the grid's other lines have {width}. "
                 "If the file was cut short, save it again; if not, fill short rows with x."
             )
-    _check_gaps(numbers, notes)
     filled = [i for i in range(width) if any(cells[i].strip() for _, cells in lines)]
     if len(filled) > 1 and _counts_up([cells[filled[0]] for _, cells in lines]):
         notes.append("Took the grid's first column for row labels, not wells.")
@@ -147,17 +146,23 @@ def _calls(lines: list[Line], notes: list[str]) -> NDArray[np.int8]:
                 "`row,column,FAM`."
             )
     check_dashes(set().union(*rows), "The grid")
+    _check_gaps(numbers, any("" in row for row in rows), notes)
     return calls
 
 
-def _check_gaps(numbers: list[int], notes: list[str]) -> None:
-    """Blank lines are skipped, unless they seem to part one grid from the next."""
+def _check_gaps(numbers: list[int], has_blank_wells: bool, notes: list[str]) -> None:
+    """Blank lines are skipped, unless they may part two grids or be rows of blank wells."""
     starts = [i for i in range(1, len(numbers)) if numbers[i] > numbers[i - 1] + 1]
     heights = {end - start for start, end in pairwise([0, *starts, len(numbers)])}
     if starts and len(heights) == 1 and heights != {1}:
         raise InputError(
             f"The blank line above line {numbers[starts[0]]} may part two grids. Put a "
             "channel's name above each grid, or remove the blank lines."
+        )
+    if starts and has_blank_wells:
+        raise InputError(
+            f"The blank line above line {numbers[starts[0]]} may be a row of invalid wells. "
+            "Fill it with x, or remove it."
         )
     if starts:
         notes.append("Skipped blank lines within the grid: they are not rows of wells.")

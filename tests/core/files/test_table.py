@@ -24,6 +24,7 @@ TABLE = [HEADER, *WELLS]
 PLAIN = text(TABLE)
 LONG_HEADER = ["row", "column", "valid", "channel", "call"]
 LONG = [[*w[:3], name, w[3 + i]] for w in WELLS for i, name in enumerate(["FAM", "VIC"])]
+SUMMARISED = [[*HEADER, "dye", "positive"], *([*w, "any", max(w[3:])] for w in WELLS)]
 
 
 def spelled(negative, positive):
@@ -127,6 +128,9 @@ REFUSED = {
     "nothing gives its column": [["row", "Spalte", *HEADER[2:]], *WELLS],
     "If two of 'Zeile', 'Spalte' give them": [["Zeile", "Spalte", *HEADER[2:]], *WELLS],
     "have no line for 'FMA'": [LONG_HEADER, [0, 0, 1, "FMA", 0], *LONG[1:]],
+    "'Status' may mark wells": with_column("Status", lambda w: "ok" if w[0] else "bubble"),
+    "'ch3' holds values": with_column("ch3", lambda w: 100.5),
+    "channels may be the columns": SUMMARISED,
     "needs a header": WELLS,
     "nothing below its header": [HEADER],
     "is empty": " \n",
@@ -153,6 +157,7 @@ def test_options_settle_what_the_file_leaves_open():
     for found in (
         chip(unusual, columns="row=zeile, column=Spalte, valid=QC"),
         chip(with_column("edge", lambda w: w[0] % 2), channels="fam,vic"),
+        chip(SUMMARISED, channels="FAM,VIC"),
         chip(zipped({"a.csv": "", "b.csv": PLAIN}), part="b.csv"),
         chip(workbook(A=TABLE[:20], B=TABLE), part="B"),
     ):

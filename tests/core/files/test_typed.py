@@ -57,6 +57,7 @@ REFUSED = {
     "Line 1 has 'o'": [["o", *FAM[0][1:]], *FAM[1:]],
     "Line 10 has 5 cells": [*FAM[:9], FAM[9][:5]],
     "may part two grids": [*FAM, [], *VIC],
+    "may be a row of invalid wells": [["", *FAM[0][1:]], [""] * 12, *FAM[2:]],
     "blank column splits": [[*a, "", *b] for a, b in zip(FAM, VIC, strict=True)],
     "no title of its own": [*FAM, ["VIC"], *VIC],
     "same rows and columns": [["FAM"], *FAM, ["VIC"], *VIC[1:]],
