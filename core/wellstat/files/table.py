@@ -146,7 +146,8 @@ def _panel_lines(column: Column | None, options: ReadOptions) -> Iterator[tuple[
     order = np.argsort(of_line, kind="stable")
     for name, lines in zip(names, np.split(order, np.bincount(of_line).cumsum()), strict=False):
         if not wanted or name == wanted:
-            yield name, lines
+            are_together = lines[-1] - lines[0] < len(lines)  # then nothing need be copied
+            yield name, slice(lines[0], lines[-1] + 1) if are_together else lines
 
 
 def _place(places: Places, lines: Lines, channel: Channel, table: Table) -> NDArray[np.int8]:

@@ -61,7 +61,7 @@ REFUSED = {
     "blank column splits": [[*a, "", *b] for a, b in zip(FAM, VIC, strict=True)],
     "no title of its own": [*FAM, ["VIC"], *VIC],
     "same rows and columns": [["FAM"], *FAM, ["VIC"], *VIC[1:]],
-    "no negative well": [[1 if cell == 1 else "" for cell in row] for row in FAM],
+    "no negative well": [[1 if cell == 1 else "NA" for cell in row] for row in FAM],
 }
 
 
