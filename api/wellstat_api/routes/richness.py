@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
+from wellstat.json_input import parse_json
 from wellstat.richness.estimate import estimate_batch, estimate_richness
 from wellstat.richness.plan import plan_draws
 from wellstat.richness.schema import (
@@ -13,8 +14,7 @@ from wellstat.richness.schema import (
     RichnessResult,
     SimulationRequest,
 )
-from wellstat_api.bodies import JSON, Body, with_body
-from wellstat_api.json_body import parse_json
+from wellstat_api.bodies import JSON, Body, read_small, with_body
 from wellstat_api.openapi import body_of
 from wellstat_api.submission import JOB_ROUTE, Submission, Submitter
 from wellstat_worker.kinds import pack
@@ -50,9 +50,10 @@ async def richness_plan(request: Request) -> Response:
     return Response(await with_body(request, JSON, _plan), media_type=JSON)
 
 
-@router.post("/v1/richness/simulations", **JOB_ROUTE)
-async def richness_simulation(body: SimulationBody, submit: Submitter) -> Response:
+@router.post("/v1/richness/simulations", openapi_extra=body_of(SimulationBody, JSON), **JOB_ROUTE)
+async def richness_simulation(request: Request, submit: Submitter) -> Response:
     """A Monte Carlo estimate of the likelihood over a grid of sizes, beside the exact one."""
+    body = await read_small(request, SimulationBody)
     return await submit(pack("richness_simulation", body.only(SimulationRequest)), body)
 
 

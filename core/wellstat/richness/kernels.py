@@ -75,11 +75,18 @@ def _log_rise(shape: Shape, offset: float, step: float) -> float:
 
 
 @kernel
+def _log_weight_past(shape: Shape, peak: float, offset: float, beyond: float) -> float:
+    """At offset + beyond, given apart so that a large offset does not round the fraction off."""
+    distance = (offset - peak) + beyond
+    if distance < 0:
+        return -_log_rise(shape, offset + beyond, -distance)
+    return _log_rise(shape, peak, distance)
+
+
+@kernel
 def log_weight(shape: Shape, peak: float, offset: float) -> float:
     """The log weight of an offset, relative to that of another."""
-    if offset < peak:
-        return -_log_rise(shape, offset, peak - offset)
-    return _log_rise(shape, peak, offset - peak)
+    return _log_weight_past(shape, peak, offset, 0.0)
 
 
 @kernel
@@ -114,10 +121,9 @@ def _add_up(shape: Shape, peak: float, after: float, last: float) -> tuple[float
     half_span = log1p((last - after) / start) / 2
     for node in range(len(NODES)):
         beyond = start * np.expm1(half_span * (1 + NODES[node]))
-        offset = after + 0.5 + beyond
-        weight = exp(log_weight(shape, peak, offset))
+        weight = exp(_log_weight_past(shape, peak, after, 0.5 + beyond))
         weight *= NODE_WEIGHTS[node] * half_span * (start + beyond)
-        mass, moment = mass + weight, moment + weight * offset
+        mass, moment = mass + weight, moment + weight * (after + 0.5 + beyond)
 
     # Euler and Maclaurin's terms, from differences at both ends, turn the integral into the sum.
     if last - after < 1e8:

@@ -3,9 +3,16 @@
 from collections import Counter
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from wellstat.schema import Estimate, Flag, InputError, Level, Model, Seed, TooLargeError
 
@@ -70,6 +77,14 @@ class Sample(Model):
     )
     prior: Prior = Prior()
     level: Level = 0.95
+
+    @field_validator("frequency_counts", mode="wrap")
+    @classmethod
+    def _each_count_once(cls, given: Any, parse: ValidatorFunctionWrapHandler) -> Any:
+        parsed = parse(given)
+        if parsed and len(parsed) < len(given):
+            raise InputError("A count stands twice, as in 1 and 01: add their kinds together.")
+        return parsed
 
     @cached_property
     def frequencies(self) -> dict[int, int]:

@@ -98,7 +98,7 @@ def log_probabilities(draws: int, distinct: int, sizes: range) -> Floats:
     """log P(distinct | size, draws) for each size."""
     anchor = _log_chance_of_all(draws, distinct)
     ratios = [log_likelihood_ratio(draws, distinct, size, distinct) for size in sizes]
-    return np.array(ratios).clip(max=-anchor) + anchor
+    return np.array([min(0, ratio + anchor) for ratio in ratios])
 
 
 def _log_chance_of_all(draws: int, kinds: int) -> float:
