@@ -2,9 +2,9 @@ import json
 from typing import get_args
 
 import pytest
+from wellstat.contamination.fit import fit_chip
 
 from tests.worker.jobs import chip
-from wellstat.contamination.fit import fit_chip
 from wellstat.contamination.options import FitOptions
 from wellstat.files.schema import Source
 from wellstat.richness.schema import SimulationRequest

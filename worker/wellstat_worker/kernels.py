@@ -1,12 +1,8 @@
 """Compile before the first request, so that none waits for it."""
 
+import fcntl
 import os
-import tempfile
-import time
 from pathlib import Path
-
-import structlog
-from filelock import FileLock
 
 from wellstat.contamination import fit
 from wellstat.richness import simulation
@@ -14,8 +10,10 @@ from wellstat.richness import simulation
 
 def load_kernels() -> None:
     """Of processes that start together, one compiles and the others then read its cache."""
-    started = time.monotonic()
-    with FileLock(Path(tempfile.gettempdir(), f"wellstat-{os.getuid()}.lock"), mode=0o600):
+    sources = os.open(Path(fit.__file__).parent, os.O_RDONLY)  # a lock that needs no write access
+    try:
+        fcntl.flock(sources, fcntl.LOCK_EX)
         fit.warm_up()
         simulation.warm_up()
-    structlog.get_logger().debug("kernels loaded", seconds=round(time.monotonic() - started, 1))
+    finally:
+        os.close(sources)

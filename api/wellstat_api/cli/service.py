@@ -42,10 +42,8 @@ def api(settings: Settings) -> None:
     _prepare(settings)
     from wellstat_api.guards import check_binding
     from wellstat_api.server import run_api
-    from wellstat_worker.kernels import load_kernels
 
     check_binding(settings)
-    load_kernels()
     run_api(settings)
 
 
