@@ -1,6 +1,6 @@
 """`wellstat fit`: fit files, here or through a service."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -10,11 +10,11 @@ from wellstat.contamination.options import FitOptions
 from wellstat.files.schema import ReadOptions
 from wellstat.work import Work
 from wellstat_api.cli.errors import as_failure, printable
+from wellstat_api.cli.local import FileToFit, Fitted, fit_here
 from wellstat_api.cli.options import as_mapping, model_options
-from wellstat_api.cli.outputs import Fitted, Outputs
+from wellstat_api.cli.outputs import Outputs
 from wellstat_api.cli.progress import showing_progress
 from wellstat_api.cli.text import as_text
-from wellstat_api.reports.panels import Result
 
 EXIT_CODES = {"pass": 0, "fail": 3, "unreliable": 4, "inconclusive": 5}
 
@@ -55,7 +55,7 @@ def fit(
     """
     labels = as_mapping("--metadata", metadata)
     outputs = Outputs(files, {"report.html": report, "map.png": map_, "result.csv": csv})
-    run: Callable[[bytes, str, ReadOptions, FitOptions, Mapping[str, str], Work], Fitted] = fit_here
+    run: Callable[[FileToFit, Work], Fitted] = fit_here
     if url:
         from wellstat_api.cli.remote import fit_through
 
@@ -69,7 +69,7 @@ def fit(
             with click.open_file(file, "rb") as opened:
                 content = opened.read()
             with showing_progress(name) as work:
-                fitted = run(content, name, reading, options, labels, work)
+                fitted = run(FileToFit(content, name, reading, options, labels), work)
             result = fitted.result
             click.echo(result.model_dump_json() if as_json else as_text(result))
             outputs.write(file, fitted)
@@ -83,38 +83,3 @@ def fit(
             codes.add(failure.exit_code)
     outputs.finish()
     raise SystemExit(min(codes - {0}, default=0))
-
-
-def fit_here(
-    content: bytes,
-    name: str,
-    reading: ReadOptions,
-    options: FitOptions,
-    metadata: Mapping[str, str],
-    work: Work,
-) -> Fitted:
-    from wellstat.files.read import read_file
-
-    read = read_file(content, name, reading)
-    options = FitOptions.model_validate(read.fit_options | options.model_dump(exclude_unset=True))
-    result: Result
-    if len(read.panels) > 1:
-        from wellstat.contamination.plate import fit_plate
-
-        result = fit_plate(read.panels, options, work)
-    else:
-        from wellstat.contamination.fit import fit_chip
-
-        (chip,) = read.panels.values()
-        result = fit_chip(chip, options, work)
-    result = result.model_copy(update={"source": read.source})
-
-    def render(view: str) -> bytes:
-        from wellstat_api.reports.map import map_png
-        from wellstat_api.reports.page import report_html
-
-        if view == "map.png":
-            return map_png(result, read.panels)
-        return report_html(result, read.panels, metadata).encode()
-
-    return Fitted(result, render)

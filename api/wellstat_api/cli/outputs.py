@@ -1,10 +1,10 @@
 """The files that `wellstat fit` writes. Their paths are checked before any work is done."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wellstat_api.cli.errors import BadInput, printable
+from wellstat_api.cli.local import Fitted
 from wellstat_api.reports.panels import Result
 from wellstat_api.reports.table import result_csv
 
@@ -13,14 +13,6 @@ _HOW_IT_STARTS = {
     "map.png": b"\x89PNG",
     "result.csv": b"file,panel,channel,verdict,",
 }
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """A result, and a way to get its "report.html" or "map.png"."""
-
-    result: Result
-    render: Callable[[str], bytes]
 
 
 class Outputs:

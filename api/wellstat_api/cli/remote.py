@@ -3,7 +3,6 @@
 import json
 import os
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -12,12 +11,10 @@ from uuid import uuid4
 import click
 import httpx
 
-from wellstat.contamination.options import FitOptions
 from wellstat.contamination.results import FitResult, PlateResult
-from wellstat.files.schema import ReadOptions
 from wellstat.work import Work
 from wellstat_api.cli.errors import BadInput, printable
-from wellstat_api.cli.outputs import Fitted
+from wellstat_api.cli.local import FileToFit, Fitted
 
 _OUTAGE_SECONDS = 60  # an accepted job outlives a restart of the service, so wait for one
 _WAIT = {"Prefer": "wait=1"}
@@ -39,24 +36,20 @@ class RefusedInputError(RefusedError, BadInput):
     """The fault lies in the file or an option."""
 
 
-def fit_through(
-    url: str,
-    content: bytes,
-    name: str,
-    reading: ReadOptions,
-    options: FitOptions,
-    metadata: Mapping[str, str],
-    work: Work,
-) -> Fitted:
-    given = reading.model_dump(exclude_unset=True) | options.model_dump(exclude_unset=True)
+def fit_through(url: str, file: FileToFit, work: Work) -> Fitted:
+    given = file.reading.model_dump(exclude_unset=True) | file.options.model_dump(
+        exclude_unset=True
+    )
     form = {
         field: value if isinstance(value, str) else json.dumps(value)
-        for field, value in (given | {"metadata": metadata}).items()
+        for field, value in (given | {"metadata": file.metadata}).items()
     }
 
-    def submit(path: str) -> Any:
-        once = {"Idempotency-Key": uuid4().hex}
-        return _call(url, "POST", path, data=form, files={"file": (name, content)}, headers=once)
+    def submit(path: str) -> httpx.Response:
+        once = {"Idempotency-Key": uuid4().hex}  # the call may be repeated
+        return _call(
+            url, "POST", path, data=form, files={"file": (file.name, file.content)}, headers=once
+        )
 
     model: type[FitResult | PlateResult]
     try:

@@ -21,13 +21,15 @@ def simulate(recipe: ChipRecipe, output: str) -> None:
     It is JSON, for `wellstat fit` and POST /v1/fits; or, where PATH ends in .csv, a table with a
     line for each well.
     """
-    from wellstat.contamination.synthetic import simulate_chip
+    from wellstat.contamination.synthetic import simulate_chip, synthetic_chip
 
     as_table = output.lower().endswith(".csv")
     if as_table and recipe.truth:
         raise BadInput("A table cannot hold the seeds and walls of --truth. Write JSON.")
-    synthetic = simulate_chip(recipe)
-    text = _table(synthetic.chip.chip) if as_table else synthetic.model_dump_json(exclude_none=True)
+    if as_table:
+        text = _table(synthetic_chip(recipe))
+    else:
+        text = simulate_chip(recipe).model_dump_json(exclude_none=True)
     with click.open_file(output, "wb") as out:
         out.write(text.rstrip().encode() + b"\n")
 

@@ -33,17 +33,16 @@ class Axis:
         return cls([n * step for n in range(math.floor(low / step), math.ceil(high / step) + 1)])
 
     def at(self, value: float, start: float = 0, end: float = 100) -> float:
-        """Where a value falls when the axis runs from `start` to `end`."""
+        """Where a value falls when the axis runs from `start` to `end`, or else at `end`."""
         along = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
-        return round(start + along * (end - start), 2)
+        return round(start + min(along, 1) * (end - start), 2)
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """Where neighbours agree beyond chance, as a picture with a pixel for each tile."""
+    """Where neighbours agree beyond chance, tile by tile."""
 
     png: bytes
-    aspect: float
     tile: int
     median: float
     peak: float
@@ -63,9 +62,12 @@ def agreement(chip: Chip, fit: FitResult) -> Agreement | None:
     colours[np.isnan(z)] = list(bytes.fromhex(UNKNOWN_COLOUR))
     row, column = (tile * index for index in divmod(int(np.nanargmax(z)), z.shape[1]))
     across, down = extent(chip.calls.shape[1:], chip.lattice)
+    scale = min(800 / across, 400 / down)
+    size = max(40, round(across * scale)), max(40, round(down * scale))
+    on_chip = 0, 0, fit.wells.columns / tile, fit.wells.rows / tile  # the last tiles overhang
+    picture = Image.fromarray(colours.astype(np.uint8))
     return Agreement(
-        png=as_png(Image.fromarray(colours.astype(np.uint8))),
-        aspect=min(max(across / down, 1 / 8), 8),
+        png=as_png(picture.resize(size, Image.Resampling.NEAREST, on_chip)),
         tile=tile,
         median=float(np.nanmedian(z)),
         peak=float(np.nanmax(z)),

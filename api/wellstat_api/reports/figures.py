@@ -8,33 +8,28 @@ MISSING = "–"
 
 
 def _decimals(value: float, digits: int) -> int:
-    return digits - 1 - math.floor(math.log10(abs(value))) if value else 0
+    return digits - 1 - math.floor(math.log10(abs(value)))
 
 
-def _rounded(value: float, decimals: int) -> str:
-    decimals = max(decimals, _decimals(value, 2))  # a small figure in a wide interval is not 0
-    return f"{round(value, decimals):,.{max(decimals, 0)}f}" if value else "0"
-
-
-def number(value: float) -> str:
-    """Three significant digits."""
-    return _rounded(value, _decimals(value, 3))
+def number(value: float, resolving: float = 0) -> str:
+    """Three significant digits, or as many as show two digits of the difference `resolving`."""
+    if not value:
+        return "0"
+    decimals = max(_decimals(value, 3), _decimals(resolving or value, 2))
+    return f"{round(value, decimals):,.{max(decimals, 0)}f}"
 
 
 def parts(value: Estimate | OpenEstimate | None, percent: bool = False) -> tuple[str, str]:
-    """An estimate and its interval, with the digits that the interval's width supports."""
+    """An estimate and its interval, with enough digits to tell them apart."""
     if value is None:
         return MISSING, ""
     scale, unit = (100, "%") if percent else (1, "")
-    if value.high is None:
-        best = MISSING if value.estimate is None else number(value.estimate * scale) + unit
-        return best, f"at least {number(value.low * scale)}{unit}"
-    decimals = _decimals((value.high - value.low or value.high) * scale, 2)
+    width = 0 if value.high is None else value.high - value.low
     best, low, high = (
-        MISSING if figure is None else _rounded(figure * scale, decimals) + unit
+        MISSING if figure is None else number(figure * scale, width * scale) + unit
         for figure in (value.estimate, value.low, value.high)
     )
-    return best, f"{low} to {high}"
+    return best, f"at least {low}" if value.high is None else f"{low} to {high}"
 
 
 def p_value(value: float | None) -> str:

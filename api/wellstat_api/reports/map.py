@@ -57,8 +57,9 @@ def _chip(result: FitResult, chip: Chip) -> list[Image.Image]:
     needs_detail = main.width / across < 6
     side = [_detail(folded, chip.lattice, main)] if needs_detail else []
 
-    has_two_columns = count + needs_detail > 3 and not is_wide
-    size = (_SIDE - GAP) // 2 + GAP if has_two_columns else _SIDE
+    size = _SIDE if count + needs_detail <= 3 else (_SIDE + GAP) // 2
+    if is_wide:
+        size = (WIDTH + GAP) // (3 if count + needs_detail <= 3 else 4) - GAP
     for ink, name in enumerate(chip.channels if count > 1 else ()):
         alone = np.where(folded < INVALID_WELL, folded & np.uint16(1 << ink), folded)
         side.append(_captioned(draw_wells(alone, chip.lattice, size, size), name, size))

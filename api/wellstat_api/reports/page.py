@@ -23,7 +23,9 @@ def report_html(result: Result, panels: Mapping[str, Chip], metadata: Mapping[st
     provenance = next(iter(fits.values())).provenance
 
     rates = [result.contamination.rate, *(fit.contamination.rate for fit in fits.values())]
-    rate_axis = charts.Axis.over([provenance.options.max_rate * 1.2, *(r.high for r in rates if r)])
+    # One interval that is open to 100% would squeeze the others into a point.
+    reaches = (rate.high if rate.high < 1 else 1.2 * rate.estimate for rate in rates if rate)
+    rate_axis = charts.Axis.over([min(1, 1.2 * provenance.options.max_rate), *reaches])
     mapped = [name for name in fits if chips[name].lattice]
     closest = sorted(mapped, key=lambda name: _concern(fits[name]), reverse=True)[:MAX_CLOSE_UPS]
     close_ups = [

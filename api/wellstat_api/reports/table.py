@@ -69,7 +69,7 @@ def _lines(result: Result) -> Iterator[dict[str, Cell]]:
                 "level": options.level,
                 "max_rate": options.max_rate,
                 "well_volume_nl": options.well_volume_nl,
-                "dilution": options.dilution,
+                "dilution": float(options.dilution),
                 "lattice": fit.wells.lattice,
                 "method": fit.provenance.method,
                 "seed": fit.provenance.seed,

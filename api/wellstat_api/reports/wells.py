@@ -17,8 +17,8 @@ ROW_STEP = math.sqrt(3) / 2
 
 # Overlapping inks multiply, as on paper. The first three, their mixtures and the greys below
 # were tuned to stay apart with protanopia and deuteranopia.
-INKS = ("29b5e8", "fed93d", "eb2573", "a68cf2", "4dd9b3", "f59a4a", "b8926a", "7f9cb8")
-GREYS = {0: 240, INVALID_WELL: 178, LEFT_OUT: 240, NO_WELL: 255}
+INKS = ("00c8df", "e6c801", "a00058", "a68cf2", "ff8a50", "3d6ef0", "ff9ccf", "b8926a")
+GREYS = {0: 240, INVALID_WELL: 145, LEFT_OUT: 240, NO_WELL: 255}
 
 MIN_PITCH, _MAX_PITCH = 2.5, 48  # in pixels; wells below the least are averaged
 _FAINTEST = 0.1  # an averaged channel is drawn as if at least this share were positive
@@ -96,7 +96,7 @@ def draw_wells(states: States, lattice: Lattice | None, width: int, height: int)
         if (states == state).any():
             elsewhere = lay((np.arange(NO_WELL + 1) != state) * np.uint8(255))
             inside = elsewhere.point(lambda level: 255 * (level < 96))
-            picture.paste("#666", mask=ImageChops.darker(inside, _hatching(size, crossed)))
+            picture.paste("#555", mask=ImageChops.darker(inside, _hatching(size, crossed)))
     return picture
 
 

@@ -43,4 +43,5 @@ def _corner(lattice: Lattice) -> bytes:
     """A chip's top left corner, with the first row or column coloured."""
     states = np.zeros((4, 4), np.uint16)
     states[(slice(None), 0) if lattice.endswith("columns") else 0] = 1
-    return as_png(draw_wells(states, lattice, 160, 160))
+    picture = draw_wells(states, lattice, 160, 160)
+    return as_png(picture.point(lambda level: level**3 // 255**2))  # darker, for so small a picture

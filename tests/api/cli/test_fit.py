@@ -2,20 +2,23 @@ import csv
 import json
 import os
 import pty
+import signal
 import subprocess
 from pathlib import Path
 
+import httpx
 import pytest
 from click.testing import CliRunner
 
 from tests.api.reports.samples import CASES, HOSTILE, fitted
-from tests.processes import free_port, start_api, wellstat
+from tests.processes import free_port, start_api, until, wellstat
 from wellstat.grid import as_rows
 from wellstat_api.cli import main
 from wellstat_api.cli.text import as_text
 from wellstat_api.reports.figures import parts
 
 SIZE = "--rows 150 --columns 150"
+LONG = ("--method", "abc", "--abc-simulations", 2_000_000)
 VIEWS = "--report {0}.html --map {0}.png --csv {0}.csv"
 
 
@@ -74,7 +77,7 @@ def test_a_bad_file_does_not_stop_the_rest():
         ("leaky.json", "fail"),
         ("sound.json", "pass"),
     ]
-    assert outcome.stderr.startswith("Error: broken.json: The JSON is broken")
+    assert outcome.stderr.startswith("Error: broken.json: ")
     lines = csv.DictReader(Path("all.csv").read_text().splitlines())
     assert {line["file"] for line in lines} == {"leaky.json", "sound.json"}
     assert {path.name for path in Path("maps").iterdir()} == {"leaky.png", "sound.png"}
@@ -143,7 +146,7 @@ def test_names_cannot_drive_the_terminal():
 
 def test_long_work_shows_progress_at_a_terminal():
     terminal, stderr = pty.openpty()
-    command = wellstat("fit", "leaky.json", "--method", "abc", "--abc-simulations", 2_000_000)
+    command = wellstat("fit", "leaky.json", *LONG)
     with subprocess.Popen(command, stderr=stderr, env=os.environ | {"TERM": "xterm"}) as process:
         os.close(stderr)
         try:
@@ -170,7 +173,23 @@ def test_a_service_gives_the_same_result_and_files(service, file):
 def test_a_service_s_refusal_is_passed_on(service):
     outcome = run(f"fit broken.json --url {service.url}")
     assert outcome.exit_code == 2
-    assert "The JSON is broken" in outcome.stderr
+    assert "not JSON" in outcome.stderr
+
+
+def test_ctrl_c_cancels_the_job(service):
+    def job():
+        jobs = httpx.get(f"{service.url}/v1/jobs").json()["jobs"]
+        return next((job for job in jobs if job["metadata"] == {"to": "stop"}), {})
+
+    command = wellstat("fit", "leaky.json", *LONG, "--url", service.url, "--metadata", "to=stop")
+    with subprocess.Popen(command) as process:
+        try:
+            until(lambda: job().get("progress"))
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 1
+        finally:
+            process.kill()
+    until(lambda: job()["status"] == "canceled")
 
 
 def test_a_service_out_of_reach():
@@ -184,7 +203,7 @@ def test_the_key_comes_from_the_environment(tmp_path, redis_url):
     with start_api(tmp_path, redis_url, api_keys=key) as api:
         line = f"fit broken.json --url {api.url}"
         assert "WELLSTAT_API_KEY" in run(line, env={"WELLSTAT_API_KEY": None}).stderr
-        assert "The JSON is broken" in run(line, env={"WELLSTAT_API_KEY": key}).stderr
+        assert "not JSON" in run(line, env={"WELLSTAT_API_KEY": key}).stderr
 
 
 def test_options_in_a_request_file_count_unless_the_command_line_gives_them():

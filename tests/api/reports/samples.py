@@ -9,7 +9,7 @@ from wellstat.contamination.fit import fit_chip
 from wellstat.contamination.options import FitOptions
 from wellstat.contamination.plate import fit_plate
 from wellstat.contamination.recipe import ChipRecipe
-from wellstat.contamination.synthetic import simulate_chip
+from wellstat.contamination.synthetic import synthetic_chip
 
 OPTIONS = FitOptions(well_volume_nl=0.755, dilution=10)
 HOSTILE = ("<script>alert(1)</script>", "=1+1", 'a;@b,"c"\n-d', "β-actin \x1b[2J")
@@ -18,9 +18,7 @@ HOSTILE = ("<script>alert(1)</script>", "=1+1", 'a;@b,"c"\n-d', "β-actin \x1b[2
 def synthetic(rows=60, columns=60, names=("FAM", "VIC"), share=0.2, **recipe):
     recipe = {"lattice": "hex-even-rows", "rate": 0.03} | recipe
     seeding = dict.fromkeys(names, share)
-    return simulate_chip(
-        ChipRecipe(rows=rows, columns=columns, seeding=seeding, **recipe)
-    ).chip.chip
+    return synthetic_chip(ChipRecipe(rows=rows, columns=columns, seeding=seeding, **recipe))
 
 
 def uniform(call, rows=20, columns=20):
@@ -45,6 +43,8 @@ CASES = {
     "leaking": lambda: {"chip": synthetic(invalid_share=0.02)},
     "dead zone": lambda: {"chip": with_dead_zone(synthetic(100, 100, share=0.4, rate=0))},
     "eight channels": lambda: {"chip": synthetic(names="ABCDEFGH", lattice="hex-odd-columns")},
+    "near critical": lambda: {"chip": synthetic(rate=0.33)},
+    "supercritical": lambda: {"chip": synthetic(share=0.002, rate=0.5)},
     "one row": lambda: {"chip": synthetic(1, 5000, names=["FAM"], lattice="square")},
     "one column": lambda: {"chip": synthetic(5000, 1)},
     "one well": lambda: {"chip": uniform(1, 1, 1)},

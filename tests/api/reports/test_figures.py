@@ -13,7 +13,7 @@ from wellstat_api.reports.figures import parts, round_step
         ((392.153, 391.81, 392.49), False, ("392.15", "391.81 to 392.49")),
         ((1234567, 1200123, 1270456), False, ("1,235,000", "1,200,000 to 1,270,000")),
         ((0.02013, 0.01905, 0.02121), True, ("2.01%", "1.91% to 2.12%")),
-        ((0, 0, 0.00123), True, ("0%", "0% to 0.12%")),
+        ((0, 0, 0.00123), True, ("0%", "0% to 0.123%")),
         ((0, 0, 0), False, ("0", "0 to 0")),
         ((None, 4.876, None), False, ("–", "at least 4.88")),
         ((7.2, 4.876, None), False, ("7.20", "at least 4.88")),
@@ -32,7 +32,7 @@ def test_rounding_loses_little_and_never_shows_zero_for_something(estimate, belo
     shown = [float(text.replace(",", "")) for text in (best, *interval.split(" to "))]
     true = [value.estimate, value.low, value.high]
     assert shown == pytest.approx(true, abs=(value.high - value.low) / 19)
-    assert shown == pytest.approx(true, rel=0.051)
+    assert shown == pytest.approx(true, rel=0.0051)
 
 
 @pytest.mark.parametrize(("least", "step"), [(1, 1), (1.1, 2), (0.003, 0.005), (60, 100)])

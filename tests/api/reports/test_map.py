@@ -35,7 +35,7 @@ def test_a_million_wells_come_with_a_patch_of_single_wells():
 
 def test_the_wells_that_the_fit_left_out_are_marked():
     result, panels = fitted("dead zone")
-    hatched = (np.asarray(drawn(result, panels))[:900, :1060] == 0x66).all(axis=2)
+    hatched = (np.asarray(drawn(result, panels))[:900, :1060] == 0x55).all(axis=2)
     y, x = np.nonzero(hatched)
     assert len(x) > 5000
     assert (np.median(x), np.median(y)) == pytest.approx((80 + 500, 53 + 345), abs=30)

@@ -57,8 +57,12 @@ def test_three_channels_and_their_mixtures_stay_apart(vision):
         [[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]]
     )
     x, y, z = np.cbrt(seen @ to_xyz.T / to_xyz.sum(axis=1)).T
-    cielab = np.column_stack([116 * y, 500 * (x - y), 200 * (y - z)])
-    assert min(np.linalg.norm(a - b) for a, b in combinations(cielab, 2)) > 20
+    hue = 500 * (x - y) + 200j * (y - z)
+    chroma = (
+        np.log1p(0.045 * abs(hue)) / 0.045
+    )  # plain CIELAB overrates steps between vivid colours
+    perceived = np.column_stack([116 * y, chroma * np.exp(1j * np.angle(hue))])
+    assert min(np.linalg.norm(a - b) for a, b in combinations(perceived, 2)) > 20
 
 
 def test_states_mark_invalid_and_left_out_wells():

@@ -87,7 +87,7 @@ def test_a_dropped_file_with_a_lattice_picked_from_the_pictures(page, tmp_path):
     expect(page.locator("#fit-problem")).to_contain_text("lattice")
 
     assert page.locator(".lattices img").evaluate_all("all => all.every(i => i.naturalWidth)")
-    page.get_by_label("First column sits high").check()
+    page.get_by_label("First column high").check()
     page.get_by_label("Well volume").fill("0,755")
     page.get_by_label("Dilution").fill("1,000")
     press(page, "Fit")
@@ -125,7 +125,7 @@ def test_a_long_job_shows_progress_and_can_be_canceled(page, service):
     [
         ("90", "88", "best explains the sample is 1,973", True),
         ("357,087,883", "357,087,881", "holds about", True),
-        ("90", "90", "holds at least", True),
+        ("90", "90", "number at least", True),
         ("100000", "5", "exactly 5", False),
     ],
 )
@@ -136,6 +136,12 @@ def test_two_numbers_give_the_posterior(page, draws, distinct, words, has_curve)
     expect(page.locator("#answer")).to_contain_text(words)
     assert page.locator("#curve .density").is_visible() == has_curve
     assert "NaN" not in page.locator("#posterior").inner_html()
+
+
+def test_a_known_maximum_bounds_the_interval(page):
+    page.get_by_label("Most it can hold").fill("1,536")
+    press(page, "Estimate")
+    expect(page.locator("#answer")).to_contain_text("best explains the sample is 1,536")
 
 
 def test_impossible_numbers_are_explained(page):

@@ -7,16 +7,16 @@ const [LEFT, RIGHT, TOP, BASE] = [30, 770, 22, 180];
 
 const spelled = (size) => size.toLocaleString("en", size < 1e15 ? {} : { notation: "scientific" });
 
-function sentence({ use, median, interval, level, mle, prior }) {
+function sentence({ use, median, interval, level, mle }) {
   const sure = `${100 * level}% probability`;
-  if (use === "lower_bound") return `The pool holds at least ${spelled(interval.low)} kinds.`;
+  if (use === "lower_bound") return `The pool's kinds number at least ${spelled(interval.low)}.`;
   if (interval.low === interval.high) {
     return `With at least ${sure}, the pool's kinds number exactly ${spelled(median)}.`;
   }
   return (
     `The pool holds about ${spelled(median)} kinds, and with ${sure} between ` +
     `${spelled(interval.low)} and ${spelled(interval.high)}. The size that best explains the ` +
-    `sample is ${spelled(mle)}. This takes the kinds to be equally common, with the ${prior.kind} prior.`
+    `sample is ${spelled(mle)}. This takes the kinds to be equally common.`
   );
 }
 
@@ -64,9 +64,10 @@ function plot({ curve, median, interval, use }) {
 async function estimate() {
   element("posterior").hidden = true;
   const typed = (input) => input.value.trim().replace(/[, '](?=\d{3}\b)/g, "");
-  const json = { draws: typed(form.draws), distinct: typed(form.distinct), curve_points: 400 };
+  const [draws, distinct, max] = [form.draws, form.distinct, form.max].map(typed);
+  const json = { draws, distinct, prior: { max: max || null }, curve_points: 400 };
   const posterior = await (await call("v1/richness", { json })).json();
-  const hasCurve = posterior.curve.length > 1;
+  const hasCurve = posterior.interval.low !== posterior.interval.high;
   element("answer").textContent = sentence(posterior);
   element("curve").toggleAttribute("hidden", !hasCurve);
   element("curve").innerHTML = hasCurve ? plot(posterior) : ""; // holds only numbers
