@@ -44,6 +44,8 @@ class Chip:
     def __post_init__(self) -> None:
         if self.calls.dtype != np.int8 or self.calls.ndim != 3:
             raise InputError("The calls must be an int8 array of channels × rows × columns.")
+        # Kernels are compiled for this order alone.
+        object.__setattr__(self, "calls", np.ascontiguousarray(self.calls))
         check_size(len(self.calls), self.calls.shape[1] * self.calls.shape[2])
         if not len(self.channels) == len(set(self.channels)) == len(self.calls):
             raise InputError("Give every channel one name of its own.")

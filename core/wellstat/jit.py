@@ -1,6 +1,7 @@
 """How every numba kernel is compiled, and the two machine instructions that numba lacks."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
@@ -12,7 +13,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile once and keep on disk. Without the GIL, plain threads scale and survive a fork."""
-    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # nowhere to write: each process then compiles for itself
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 def inner(function: Function) -> Function:

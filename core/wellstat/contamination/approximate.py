@@ -16,11 +16,12 @@ _GRID = np.r_[0, np.geomspace(1e-4, 1, 47)]  # in critical rates
 
 
 def cluster_size(layout: Layout, rate: Floats) -> Floats:
-    """About the mean size of a well's cluster: right to second order, and diverging as it should."""
+    """About the mean size of a well's cluster: right to second order, and steep near critical."""
     degree = max(layout.mean_degree, 0.01)
     critical = layout.critical_rate * ((6 if layout.hexagonal else 4) / degree) ** 1.4
     share = np.minimum(rate / critical, 0.97)
-    return 1 + degree * rate / (1 - share) ** (max(degree - 1, 0) * critical + 0.75 * share)
+    power = max(degree - 1, 0) * critical + 0.75 * share
+    return np.asarray(1 + degree * rate / (1 - share) ** power)
 
 
 @cache
@@ -41,7 +42,7 @@ def rough_curve(sample: Sample, critical: float, local: bool) -> Curve:
     tallies, slots, walls = sample.tallies, sample.slots, sample.layout.wall_count
     rates = _GRID * critical
     joined = rates + 3 * slots[TRIANGLES] / walls * rates**2 + 2 * rates**3
-    joined = joined + (not sample.layout.hexagonal) * 4 * rates**4  # a square's longer detours
+    joined = np.minimum(joined + 4 * rates**4 * (not sample.layout.hexagonal), 0.95)
     # A well shows what it would with one wall shut or, if joined there, that and its neighbour's.
     seen, shut = _nothing_outside(sample), 1 - joined[:, None]
     alone = 2 * seen / (shut + np.sqrt(shut**2 + 4 * (1 - shut) * seen))

@@ -33,9 +33,7 @@ def fit_abc(
     rng = np.random.default_rng(options.seed)
     draws, widths = _propose(sample, solution, max_rate, settings.simulations, rng)
     estimate = np.array([solution.rate.estimate])
-    moments = moments_of(
-        sample, estimate[0], _seeding(sample, seeding_chances(sample, estimate))[0]
-    )
+    moments = moments_of(sample, estimate[0], sample.seeding(seeding_chances(sample, estimate))[0])
     misses = np.empty((len(draws), species + 1))
     for first in range(0, len(draws), _BATCH):
         runs = np.arange(first, min(first + _BATCH, len(draws)))
@@ -55,7 +53,7 @@ def fit_abc(
             "Raise abc.tolerance or abc.simulations."
         )
     accepted = _adjusted(draws[kept], misses[kept])
-    posterior = np.column_stack([accepted[:, -1], _seeding(sample, accepted[:, :-1])])
+    posterior = np.column_stack([accepted[:, -1], sample.seeding(accepted[:, :-1])])
     # Draws at a rate where the seeding has a wider range each stand for more of the prior.
     weights = widths[kept].prod(axis=1)
     weights /= weights.sum()
@@ -77,10 +75,6 @@ def fit_abc(
             seeding_probability=dict(zip(names, shown[1:], strict=True)),
         ),
     )
-
-
-def _seeding(sample: Sample, chances: Floats) -> Floats:
-    return -np.expm1(np.log1p(-chances) @ sample.carriers)
 
 
 def _propose(

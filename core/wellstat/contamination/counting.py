@@ -150,7 +150,7 @@ def _find_groups(colours: Bits, plan: Plan, start: int, size: int, room: _Room) 
     for group in range(len(room.groups)):
         mask, inside = room.groups[group], plan.valid[start:]
         for word in range(size):
-            mask[word] = inside[word] if group >= plan.classes else 0
+            mask[word] = inside[word] if group >= plan.classes else np.uint64(0)
     for pattern in range(len(plan.class_of_pattern)):
         low, high = room.halves[0, pattern & ((1 << half) - 1)], room.halves[1, pattern >> half]
         mask, wells = room.groups[plan.class_of_pattern[pattern]], 0

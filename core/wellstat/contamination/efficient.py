@@ -63,7 +63,7 @@ def _rates_to_simulate(curve: Curve, level: float, margin: float) -> Floats:
     low = min(curve.crossing(gap - reach), estimate * (1 - max(margin, near_end, 1e-4)))
     high = min(max(curve.crossing(gap + reach), estimate * (1 + margin), 1e-6), critical)
     if low < high / 4:
-        return high * np.array([0, 0.15, 0.45, 1])
+        return np.array([0, 0.15 * high, 0.45 * high, high])
     return np.array([0, low, (low + high) / 2, high])
 
 
@@ -89,8 +89,7 @@ def _round(
     def simulate(index: int) -> Profile:
         sample = samples[index]
         chances = _guess(sample, earlier[index] if earlier else None, np.append(rates, estimate))
-        seeding = -np.expm1(np.log1p(-chances[-1]) @ sample.carriers)
-        moments = moments_of(sample, estimate, seeding)
+        moments = moments_of(sample, estimate, sample.seeding(chances[-1]))
         runs = max(runs_needed(sample, moments) // len(samples), MIN_RUNS) // (1 if final else 5)
         share = work.part(index / len(samples), (index + 1) / len(samples))
         return profile_of(sample, moments, rates, chances[:-1], runs, seed, share)

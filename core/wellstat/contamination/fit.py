@@ -33,7 +33,8 @@ def fit_chip(chip: Chip, options: FitOptions = _DEFAULTS, work: Work = UNWATCHED
 def warm_up() -> None:
     """Compile every kernel, or load it from disk, so that no fit has to wait."""
     recipe = ChipRecipe(lattice="square", rows=32, columns=32, seeding={"a": 0.3}, rate=0.01)
-    fit_chip(synthetic_chip(recipe), work=Work(threads=lambda: 1))
+    for method in ("efficient", "published"):  # the second has imports of its own
+        fit_chip(synthetic_chip(recipe), FitOptions(method=method), Work(threads=lambda: 1))
 
 
 def fit_and_analyse(chip: Chip, options: FitOptions, work: Work) -> tuple[FitResult, Analysis]:
@@ -118,7 +119,7 @@ def _unfitted(
     if positive == wells and not doubted:
         # Only a well with no open wall is sure to show that it had no seed.
         highest = rate.high if rate else sample.layout.critical_rate
-        sealed = (1 - highest) ** np.arange(7) @ sample.layout.wells_by_degree
+        sealed = float((1 - highest) ** np.arange(7) @ sample.layout.wells_by_degree)
         return plain.model_copy(
             update={"low": max(1 + (plain.low - 1) * wells / max(sealed, 1), 0)}
         )

@@ -134,8 +134,8 @@ def saturated(channels: Iterable[str]) -> Flag:
 def panels_disagree(worst: str) -> Flag:
     return Flag(
         code="panels_disagree",
-        message=f"The panels do not leak at one rate; {worst} is furthest from the rest. The pooled "
-        "rate is only an average, so go by each panel's own verdict.",
+        message=f"The panels do not leak at one rate; {worst} is furthest from the rest. The "
+        "pooled rate is only an average, so go by each panel's own verdict.",
     )
 
 

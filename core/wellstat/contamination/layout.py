@@ -83,7 +83,7 @@ class Layout:
         at_least[0] = self.valid
         for has_neighbour in self.pairs(np.r_[self.neighbours, -self.neighbours]):
             at_least[1:] |= at_least[:-1] & has_neighbour
-        return -np.diff(np.bitwise_count(at_least).sum(axis=1, dtype=np.int64))
+        return np.asarray(-np.diff(np.bitwise_count(at_least).sum(axis=1, dtype=np.int64)))
 
     def bands(self, count: int) -> Integers:
         """Word bounds of up to `count` bands with about as many valid wells each."""

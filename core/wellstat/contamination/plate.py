@@ -29,12 +29,14 @@ def fit_plate(
     """The pooled rate always comes from the efficient moments, whatever the panels' method."""
     if not 1 <= len(panels) <= MAX_PANELS:
         raise InputError(f"A plate needs 1 to {MAX_PANELS} panels; this one has {len(panels)}.")
-    names, done = list(panels), dict.fromkeys(panels, 0.0)
+    names, done = list(panels), np.zeros(len(panels))
 
-    def fit_panel(name: str) -> tuple[FitResult, Sample | None]:
+    def fit_panel(index: int) -> tuple[FitResult, Sample | None]:
+        name = names[index]
+
         def report(share: float) -> None:
-            done[name] = share
-            work.report(0.8 * sum(done.values()) / len(done))
+            done[index] = share
+            work.report(0.8 * float(done.mean()))
 
         try:
             result, analysis = fit_and_analyse(panels[name], options, replace(work, report=report))
@@ -44,7 +46,8 @@ def fit_plate(
         sound = analysis.solution and not flags.UNRELIABLE & {flag.code for flag in analysis.flags}
         return result, analysis.sample if sound else None
 
-    fits = dict(zip(names, replace(work, report=lambda _: None).map(fit_panel, names), strict=True))
+    fitted = replace(work, report=lambda _: None).map(fit_panel, range(len(names)))
+    fits = dict(zip(names, fitted, strict=True))
     samples = {name: sample for name, (_, sample) in fits.items() if sample}
     doubted = [name for name, (result, _) in fits.items() if result.verdict == "unreliable"]
     found = (

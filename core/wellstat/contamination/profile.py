@@ -63,8 +63,8 @@ def simulate_moments(
     sample: Sample, moments: Moments, parameters: Floats, streams: Integers, seed: int, work: Work
 ) -> Floats:
     """(blocks, runs, moments)."""
-    board = sample.board()
-    counts = count_simulated(board, moments.plan, parameters, streams, sample.seed(seed), work)
+    seed = sample.seed(seed)
+    counts = count_simulated(sample.board, moments.plan, parameters, streams, seed, work)
     return counts.transpose(1, 0, 2) @ moments.weights
 
 
@@ -100,8 +100,7 @@ def profile_of(
     miss = moments.observed - mean.sum(axis=0)
     correction = (miss[..., :species] @ to_chances)[:, 0]
 
-    # A channel is unseeded when all the species that light it are.
-    unseeded = np.exp(np.log1p(-np.minimum(chances, 1 - 1e-12)) @ sample.carriers)
+    unseeded = 1 - sample.seeding(chances)
     to_channels = sample.carriers * unseeded[:, None] / np.maximum(1 - chances, 1e-12)[..., None]
     rest = slopes.shape[2] - species
     to_columns = np.zeros((nodes, species + rest, rest + len(sample.channels)))

@@ -25,7 +25,7 @@ class _Model:
     """The paper's moments of simulated chips, on random numbers fixed across parameter values."""
 
     def __init__(self, sample: Sample, seed: int) -> None:
-        self.sample, self.seed, self.board = sample, sample.seed(seed), sample.board()
+        self.sample, self.seed, self.board = sample, sample.seed(seed), sample.board
         layout, channels = sample.layout, np.arange(len(sample.channels))
         offsets = [0, *layout.neighbours[layout.neighbours > 0]]
         overlaps = np.array([(channel, channel, to) for to in offsets for channel in channels])
@@ -46,7 +46,9 @@ class _Model:
         counts = counting.count_simulated(
             self.board, self.plan, parameters, streams, self.seed, work
         )
-        return ((self._moments(counts) - self.observed) / self.scale).reshape(len(points), runs, -1)
+        return np.reshape(
+            (self._moments(counts) - self.observed) / self.scale, (len(points), runs, -1)
+        )
 
     def slopes(self, point: Floats, runs: int, work: Work) -> Floats:
         """(moments, parameters), by steps long enough to change many wells."""
@@ -54,7 +56,7 @@ class _Model:
         step = np.diag(np.clip(500 / (self.sample.layout.wells * runs), 0.15 * room, 0.1))
         below, above = np.maximum(point - step, 0), np.minimum(point + step, self.upper)
         ends = self.misses(np.vstack([below, above]), runs, work).mean(axis=1)
-        return (ends[len(point) :] - ends[: len(point)]).T / np.diag(above - below)
+        return np.asarray((ends[len(point) :] - ends[: len(point)]).T / np.diag(above - below))
 
 
 def fit_published(
@@ -110,4 +112,4 @@ def _sandwich(model: _Model, point: Floats, simulations: int, work: Work) -> Flo
     runs = max(math.ceil(200_000 / model.sample.layout.wells), 8)
     to_parameters = np.linalg.pinv(model.slopes(point, min(runs, 200), work.part(0, 0.3)))
     noise = model.misses(point[None], _RUNS_FOR_VARIANCE, work.part(0.3, 1))[0] @ to_parameters.T
-    return np.sqrt(noise.var(axis=0, ddof=1) * (1 + 1 / simulations))
+    return np.asarray(noise.std(axis=0, ddof=1) * math.sqrt(1 + 1 / simulations))

@@ -21,7 +21,7 @@ def dead_zones(targets: Mask, used: Mask, cluster_size: float) -> Mask:
     # Each zone left out shows better what the live wells hold, and so may uncover another.
     for _ in range(3):
         live = used & ~dead
-        wells, found = np.count_nonzero(live), False
+        wells, found = int(np.count_nonzero(live)), False
         for plane in targets:
             share = np.count_nonzero(plane & live) / max(wells, 1)
             dim = 1 - (1 - share) ** 0.75  # a place that is only loaded more thinly is not dead
@@ -50,7 +50,7 @@ def solid_patches(positive: Mask, used: Mask, rate: float) -> Mask:
 def _empty_patches(
     plane: Mask, used: Mask, share: float, cluster_size: float, searches: int
 ) -> Mask | None:
-    """Windows with far less than `share` of their wells set: the smallest that can, and twice it."""
+    """Windows with far less than `share` of their wells set, at two sizes."""
     if not 0 < share < 1:
         return None
     evidence = cluster_size * math.log(max(used.size * searches / 4, 1) / _FALSE_ALARMS)

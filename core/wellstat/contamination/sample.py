@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from wellstat.contamination import counting
 from wellstat.contamination.layout import Bits, Floats, Integers, Layout, Mask
 from wellstat.contamination.simulator import Board, board_of
 
-_LOADING_BANDS = 8
 _FEWEST_TELLING_WELLS = 5
 
 
@@ -30,7 +30,7 @@ class Sample:
     def shares(self) -> Floats:
         return self.positives / self.layout.wells
 
-    @property
+    @cached_property
     def telling_wells(self) -> int:
         """The wells that stand out in their channel: the positives, or where fewer, negatives."""
         return int(np.minimum(self.positives, self.layout.wells - self.positives).sum())
@@ -39,10 +39,14 @@ class Sample:
     def can_tell(self) -> bool:
         return self.telling_wells >= _FEWEST_TELLING_WELLS and self.layout.wall_count > 0
 
-    @property
+    @cached_property
     def carriers(self) -> Mask:
         """(species, channels): which species light which channels."""
         return channels_of(self.species, len(self.channels))
+
+    def seeding(self, chances: Floats) -> Floats:
+        """Each channel's seeding probability, from the chances of the species that light it."""
+        return np.asarray(-np.expm1(np.log1p(-np.minimum(chances, 1 - 1e-12)) @ self.carriers))
 
     def fewest_clusters(self, channel: int) -> int:
         """At least this many seeds coloured one of the chip's channels, however much it leaks."""
@@ -56,14 +60,12 @@ class Sample:
         """Mix in the chip, or every chip of one size would share one simulation error."""
         return chosen ^ zlib.crc32(self.colours.data) << 30
 
+    @cached_property
     def board(self) -> Board:
-        """Uneven loading is simulated as a ramp with the chip's own variance."""
         if self.unevenness is None:
             return board_of(self.layout, self.species)
-        ramp = np.arange(_LOADING_BANDS) - (_LOADING_BANDS - 1) / 2
         variance = self.carriers @ self.unevenness / self.carriers.sum(axis=1)
-        loading = 1 + np.sqrt(variance)[:, None] * ramp / ramp.std()
-        return board_of(self.layout, self.species, loading)
+        return board_of(self.layout, self.species, variance)
 
 
 def channels_of(patterns: Integers, channels: int) -> Mask:

@@ -26,7 +26,8 @@ class Screening(NamedTuple):
 
 
 def screen(lattice: Lattice, positive: Mask, valid: Mask, work: Work) -> Screening:
-    sample, used, found = sample_of(lattice, positive, valid), valid, []
+    sample, used = sample_of(lattice, positive, valid), valid
+    found: list[Flag] = []
     if not sample.can_tell:
         return Screening(used, sample, found)
     targets = _targets(positive, sample)
@@ -47,7 +48,8 @@ def screen(lattice: Lattice, positive: Mask, valid: Mask, work: Work) -> Screeni
     has_dead_zones = any(flag.code == "dead_zones" for flag in found)
     score, variance = loading.unevenness(targets, used, size)
     if score > _SCORE_FOR_LOCAL_BASELINE or has_dead_zones:
-        sample = replace(sample, unevenness=variance[own])
+        # A variance that barely shows was mostly chosen by noise.
+        sample = replace(sample, unevenness=variance[own] * (score > _SCORE_FOR_FLAG))
     if score > _SCORE_FOR_FLAG or has_dead_zones:
         found.append(flags.UNEVEN_LOADING)
     work.report(0.6)
@@ -62,9 +64,7 @@ def screen(lattice: Lattice, positive: Mask, valid: Mask, work: Work) -> Screeni
 def _targets(positive: Mask, sample: Sample) -> Mask:
     """The channels to look at, after their union if there are several."""
     channels = sample.channels.tolist()
-    if len(channels) == 1:
-        return positive[channels]
-    targets = positive[channels[:1] + channels]
+    targets: Mask = positive[channels[:1] + channels if len(channels) > 1 else channels]
     for plane in targets[2:]:
         targets[0] |= plane
     return targets

@@ -14,6 +14,7 @@ from wellstat.jit import inner, kernel, popcount, shift_pair
 _ONE = np.uint64(1)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _VECTOR_DIGITS = 11  # they settle all but one well in 2,048; the rest are drawn one by one
+_LOADING_BANDS = 8
 _MIN_PATCH = 128  # words that spread together, in the first-level cache
 
 
@@ -42,10 +43,15 @@ class Run(NamedTuple):
     unsettled: Mask
 
 
-def board_of(layout: Layout, species: Integers, loading: Floats | None = None) -> Board:
-    loading = np.ones((len(species), 1)) if loading is None else loading
-    bands = layout.bands(loading.shape[1])
-    loading = loading[:, : len(bands) - 1].copy()
+def board_of(layout: Layout, species: Integers, unevenness: Floats | None = None) -> Board:
+    """`unevenness` is the relative variance of each species' loading, simulated as a ramp."""
+    bands, loading = layout.bands(1), np.ones((len(species), 1))
+    if unevenness is not None:
+        bands = layout.bands(_LOADING_BANDS)
+        wells = np.add.reduceat(np.bitwise_count(layout.valid).astype(float), bands[:-1])
+        ramp = (wells.cumsum() - wells / 2) / layout.wells - 0.5
+        ramp /= max(np.sqrt(ramp**2 @ wells / layout.wells), 0.25)
+        loading = np.maximum(1 + np.outer(np.sqrt(unevenness), ramp), 0.01)
     channels = int(species.max()).bit_length()
     return Board(layout.valid, layout.walls, layout.neighbours, species, channels, bands, loading)
 

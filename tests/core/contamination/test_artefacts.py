@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+
+from benchmarks.calibration import USUAL, Case, study
+from tests.core.contamination.chips import chip_of, codes, holds
+from wellstat.chip import Chip
+from wellstat.contamination.fit import fit_chip
+from wellstat.contamination.options import FitOptions
+from wellstat.contamination.spatial import correlation_by_distance, local_agreement, used_wells
+
+SURE = FitOptions(level=0.999)
+
+
+@pytest.mark.parametrize("rate", [0, 0.05])
+@pytest.mark.parametrize(
+    ("artefact", "flag"),
+    [
+        ("gradient", "uneven_loading"),
+        ("bubbles", "dead_zones"),
+        ("rims", "rim_positives"),
+        ("linked", "linked_targets"),
+    ],
+)
+def test_an_artefact_is_named_and_moves_no_estimate(artefact, flag, rate):
+    found = study(Case("", USUAL, rate, (150, 150), artefact=artefact), 30)
+    assert found["flags"][flag] >= 29
+    assert found["unreliable"] <= 0.1
+    assert abs(found["bias"][-1]) < 0.001
+    assert abs(found["bias"][:-1]).max() < 0.003
+    assert found["cover"].min() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("artefact", "rate", "flag", "advice"),
+    [
+        ("streaks", 0, "streaks", "Whole rows"),
+        ("wrong offset", 0.03, "directional", "hex-even-rows"),
+        ("solid patch", 0, "poor_fit", "almost all positive"),
+    ],
+)
+def test_what_the_model_cannot_describe_is_unreliable(artefact, rate, flag, advice):
+    result = fit_chip(chip_of(rate=rate, shape=(200, 200), artefact=artefact))
+    assert result.verdict == "unreliable"
+    assert any(one.code == flag and advice in one.message for one in result.flags)
+
+
+@pytest.mark.parametrize(
+    ("true", "named"), [("hex-even-rows", "square"), ("square", "hex-odd-rows")]
+)
+def test_the_wrong_kind_of_lattice_is_unreliable(true, named):
+    chip = chip_of(rate=0.04, lattice=true, shape=(150, 150))
+    assert fit_chip(Chip(named, chip.channels, chip.calls)).verdict == "unreliable"
+
+
+def test_a_chequerboard_does_not_pass():
+    calls = (np.indices((40, 40)).sum(axis=0) % 2).astype(np.int8)[None]
+    assert fit_chip(Chip("square", ("A",), calls)).verdict == "unreliable"
+
+
+def test_a_region_where_one_channel_failed_is_left_out_and_reported():
+    chip = chip_of(shape=(150, 150))
+    chip.calls[0, 20:70, 60:120] = 0
+    result = fit_chip(chip, SURE)
+    used = used_wells(chip, result)
+    assert not used[20:70, 60:120].any()
+    assert 3000 <= result.wells.left_out == (~used).sum() < 4500
+    assert holds(result.channels["A"].seeding_probability, 0.3)
+    assert result.channels["A"].uncorrected.copies_per_well.estimate == pytest.approx(
+        -np.log1p(-chip.calls[0].mean())
+    )
+
+
+def test_three_targets_on_every_molecule_count_as_one():
+    single = chip_of((0.2,), 0.05, shape=(150, 150))
+    result = fit_chip(Chip(single.lattice, tuple("ABC"), single.calls.repeat(3, axis=0)), SURE)
+    assert codes(result) == {"linked_targets"}
+    assert holds(result.contamination.rate, 0.05)
+    assert all(holds(channel.seeding_probability, 0.2) for channel in result.channels.values())
+
+
+def test_correlation_falls_with_distance_unless_loading_is_uneven():
+    sound, tilted = (chip_of(rate=0.05, artefact=kind) for kind in ("", "gradient"))
+    table = correlation_by_distance(sound, fit_chip(sound))
+    first = sound.calls[:, :, 1:] * sound.calls[:, :, :-1]
+    share = sound.calls.mean(axis=(1, 2))
+    along_rows = (first.mean(axis=(1, 2)) - share**2).sum() / (share @ (1 - share))
+    assert table[0].observed == pytest.approx(along_rows, abs=0.015)
+    assert sum(row.low < row.observed < row.high for row in table) >= 7
+    assert all(
+        row.observed > row.high for row in correlation_by_distance(tilted, fit_chip(tilted))[3:]
+    )
+
+
+def test_local_agreement_shows_the_half_that_leaks():
+    calls = np.dstack([chip_of(rate=rate).calls for rate in (0, 0.1)])
+    chip = Chip("hex-even-rows", tuple("ABC"), calls)
+    scores, side = local_agreement(chip, fit_chip(chip))
+    assert abs(np.nanmean(scores[:, : 100 // side])) < 0.3
+    assert np.nanmean(scores[:, 100 // side + 1 :]) > 1.5

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from benchmarks.calibration import PANEL
+from tests.core.contamination.chips import chip_of, codes, holds
+from wellstat.chip import Chip
+from wellstat.contamination.fit import fit_chip
+from wellstat.contamination.plate import fit_plate
+
+
+def plate_of(rate, seed, panels=12):
+    loads = np.geomspace(0.02, 0.5, panels)
+    return {
+        f"P{index}": chip_of((load, 0.05), rate, [seed, index], **PANEL)
+        for index, load in enumerate(loads)
+    }
+
+
+@pytest.mark.parametrize("rate", [0, 0.03])
+def test_the_pooled_rate_is_unbiased_and_sound_panels_agree(rate):
+    results = [fit_plate(plate_of(rate, seed)) for seed in range(60)]
+    rates = [result.contamination.rate for result in results]
+    assert np.mean([found.estimate for found in rates]) == pytest.approx(rate, abs=0.0015)
+    assert sum(holds(found, rate) for found in rates) >= 53
+    assert sum(result.agreement_p_value < 0.05 for result in results) <= 7
+
+
+def test_each_panel_has_the_result_that_it_gets_alone():
+    panels = plate_of(0.02, 0, 3)
+    assert fit_plate(panels).panels == {name: fit_chip(chip) for name, chip in panels.items()}
+
+
+def test_an_empty_control_and_a_bad_panel_do_not_sink_the_rest():
+    sound = plate_of(0.02, 1)
+    empty = Chip("square", ("A", "B"), np.zeros((2, 11, 70), np.int8))
+    result = fit_plate({**sound, "control": empty, "bad": chip_of(artefact="solid patch")})
+    assert result.pooled_panels == list(sound)
+    assert result.contamination == fit_plate(sound).contamination
+    assert (result.verdict, codes(result)) == ("fail", {"panels_left_out"})
+    assert "bad" in result.flags[0].message
+
+
+def test_one_leaking_panel_is_named():
+    result = fit_plate({**plate_of(0, 2), "leaky": chip_of((0.2, 0.2), 0.12, **PANEL)})
+    assert result.agreement_p_value < 0.001
+    assert result.panels["leaky"].verdict == "fail"
+    assert any(one.code == "panels_disagree" and "leaky" in one.message for one in result.flags)
+    assert result.verdict != "pass"
