@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.api.calls import WAIT, connect, result_of
+from tests.api.calls import WAIT, connect, grid, result_of
 from tests.processes import Running, environment, free_port
 
 ROOT = Path(__file__).parents[2]
@@ -50,7 +50,8 @@ def test_fit_and_serve_work_once_installed(source, checkout, tmp_path, monkeypat
     install = ("uv", "pip", "install", "--python", "installed")
     run(*install, "--constraint", ROOT / "requirements/service.txt", source(checkout), cwd=tmp_path)
     shutil.rmtree(checkout)
-    program, sample = tmp_path / "installed/bin/wellstat", ROOT / "examples/chip.json"
+    program, sample = tmp_path / "installed/bin/wellstat", tmp_path / "chip.json"
+    sample.write_text(json.dumps({"chip": grid()}))
 
     fitted = json.loads(run(program, "fit", sample, "--json", "--report", "a.html", cwd=tmp_path))
     assert fitted["summary"] in html.unescape((tmp_path / "a.html").read_text())
@@ -59,9 +60,7 @@ def test_fit_and_serve_work_once_installed(source, checkout, tmp_path, monkeypat
     url, command = f"http://127.0.0.1:{port}", [program, "serve", "--data-dir", "data"]
     service = Running(command, tmp_path, lambda s: url in s.output(), url, environment(port=port))
     with service, connect(service) as client:
-        served = result_of(
-            client.post("/v1/fits", json=json.loads(sample.read_text()), headers=WAIT)
-        )
+        served = result_of(client.post("/v1/fits", json={"chip": grid()}, headers=WAIT))
         assert served["contamination"] == fitted["contamination"]
         assert client.post("/v1/richness", json={"draws": 90, "distinct": 88}).json()["mle"] == 1973
         assert client.get("/").is_success
