@@ -13,13 +13,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import click
-import psutil
 
 from tests.faults.caller import Caller, fit_body
 from tests.processes import start_service, until
 
-BODIES = [fit_body(side, seed) for seed, side in enumerate([40, 100, 200, 300] * 2)]
-BODIES.append(fit_body(30, method="abc", abc={"simulations": 7000}))  # for the long lane
+BODIES = [fit_body(side, seed) for seed, side in enumerate([40, 100, 200, 300] * 6)]
+BODIES.append(fit_body(300, method="abc", abc={"simulations": 9000}))  # for the long lane
 TARGETS = {"quick-0": 3, "quick-1": 3, "long-0": 2, "keeper": 1, "redis": 4, "api": 3, "worker": 3}
 TARGETS |= {"supervisor": 1, "everything": 1}
 CALLERS = 4
@@ -37,20 +36,15 @@ def send(caller, number):
 
 
 def kill(service, target):
-    if target not in ("supervisor", "everything"):
-        return until(lambda: kill_child(service, target))
-    if target == "supervisor":
+    if target == "everything":
+        service.kill()
+        service.start()
+    elif target == "supervisor":
         service.process.kill()
         service.process.wait()
+        service.start()
     else:
-        service.kill()
-    return service.start()
-
-
-def kill_child(service, name):
-    with suppress(psutil.NoSuchProcess):  # it is still down from an earlier kill
-        service.child(name).kill()
-        return True
+        service.child(target).kill()
 
 
 def disturb(service, caller, jobs, kills, seed, deadline):

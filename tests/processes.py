@@ -93,9 +93,13 @@ class Running:
         return [entry for entry in logged if entry["event"] == name]
 
     def child(self, name):
-        """The latest process that it, or a child of it, started under this name."""
-        pids = [entry["pid"] for entry in self.events("process started") if entry["name"] == name]
-        return psutil.Process(pids[-1])
+        """The live process that it, or a child of it, runs under this name."""
+
+        def latest():
+            pids = [e["pid"] for e in self.events("process started") if e["name"] == name]
+            return [member for member in self.family() if member.pid in pids[-1:] and alive(member)]
+
+        return until(latest, STARTUP_SECONDS)[0]
 
     def family(self):
         return [self.process, *self.process.children(True)] if alive(self.process) else []

@@ -92,7 +92,7 @@ def test_a_write_that_the_disk_refuses_loses_no_accepted_job(victim, caller, und
     server.rlimit(psutil.RLIMIT_CORE, (0, 0))
     server.rlimit(psutil.RLIMIT_FSIZE, (max(files) + 30_000,) * 2)
     accepted = []
-    while victim.child("redis").pid == server.pid and len(accepted) < 100:
+    while alive(server) and len(accepted) < 100:
         reply = caller.post(SMALL[0], json=SMALL[1])
         assert reply.status_code in (202, 503)
         accepted += [reply.json()["id"]] if reply.is_success else []

@@ -2,9 +2,9 @@ import json
 from typing import get_args
 
 import pytest
-from wellstat.contamination.fit import fit_chip
 
 from tests.worker.jobs import chip
+from wellstat.contamination.fit import fit_chip
 from wellstat.contamination.options import FitOptions
 from wellstat.files.schema import Source
 from wellstat.richness.schema import SimulationRequest
@@ -42,7 +42,8 @@ def test_a_job_gives_the_librarys_result_and_its_source():
         ("published", 300, 3, 1, "quick"),
         ("efficient", 3000, 1, 1, "long"),
         ("efficient", 28, 2, 1536, "long"),
-        ("abc", 28, 2, 1, "long"),
+        ("abc", 28, 2, 1, "quick"),
+        ("abc", 300, 3, 1, "long"),
     ],
 )
 def test_costly_fits_take_the_long_lane(method, side, channels, panels, lane):

@@ -117,7 +117,7 @@ async def test_a_deep_lane_refuses_new_jobs_but_not_retries_or_the_other_lane(se
         with pytest.raises(QueueFullError):
             await submit(store)
         assert await submit(store, idempotency_key="k") == first
-        await submit(store, pack("fit", FitOptions(method="abc"), {"chip": chip()}))
+        await submit(store, pack("fit", FitOptions(method="abc"), {"chip": chip(500)}))
 
 
 async def test_a_full_redis_refuses_new_jobs_and_finishes_the_rest(store, script, server):

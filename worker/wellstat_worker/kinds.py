@@ -20,10 +20,10 @@ Result = FitResult | PlateResult | SimulationResult
 Lane = Literal["quick", "long"]
 Panels = Mapping[str, Chip]
 
-# Cost is counted in simulated wells. It only chooses the lane, so a rough count will do.
-QUICK_COST = 150_000_000
-CHIPS_PER_SEARCH = 30
-PANEL_OVERHEAD = 20_000
+# A job's cost is in seconds on one core. It only chooses the lane, so rough figures will do.
+QUICK_COST = 0.5
+SECONDS_TO_FIT_A_CALL, SECONDS_TO_SIMULATE_A_CALL, SECONDS_TO_DRAW = 1e-7, 2e-10, 4e-9
+CALLS_OF_OVERHEAD = 30_000  # for each panel
 
 
 # The numerics are imported on use, so that naming a kind does not load the compiler.
@@ -46,24 +46,25 @@ def _simulation(request: SimulationRequest, panels: Panels, work: Work) -> Simul
     return simulate_likelihood(request, work)
 
 
-def _fit_cost(options: FitOptions, panels: Panels) -> int:
+def _fit_cost(options: FitOptions, panels: Panels) -> float:
     published = options.published or PublishedSettings()
-    chips = {
-        "efficient": CHIPS_PER_SEARCH,
-        "published": CHIPS_PER_SEARCH * published.simulations * published.starts,
+    further_chips = {
+        "efficient": 0,
+        "published": 50 * published.simulations * published.starts,
         "abc": (options.abc or AbcSettings()).simulations,
     }[options.method]
-    return chips * sum(chip.calls.size + PANEL_OVERHEAD for chip in panels.values())
+    sizes = (chip.calls.size + CALLS_OF_OVERHEAD for chip in panels.values())
+    return sum(sizes) * (SECONDS_TO_FIT_A_CALL + further_chips * SECONDS_TO_SIMULATE_A_CALL)
 
 
-def _simulation_cost(request: SimulationRequest, panels: Panels) -> int:
-    return len(request.sizes.sizes) * request.runs * request.draws
+def _simulation_cost(request: SimulationRequest, panels: Panels) -> float:
+    return len(request.sizes.sizes) * request.runs * request.draws * SECONDS_TO_DRAW
 
 
 class Recipe(NamedTuple):
     options: type[Model]
     run: Callable[[Any, Panels, Work], Result]
-    cost: Callable[[Any, Panels], int]
+    cost: Callable[[Any, Panels], float]
 
 
 KINDS: dict[Kind, Recipe] = {

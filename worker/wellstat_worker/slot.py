@@ -23,8 +23,13 @@ STUCK_SECONDS = 30  # for work that was told to stop
 log = structlog.get_logger()
 
 
+def share_of_cores(cores: int, busy: bytes) -> int:
+    """The threads for each running job, given a byte for each slot that is 1 while it works."""
+    return max(1, cores // max(1, busy.count(1)))
+
+
 class Slot:
-    """`busy` is memory that a worker's slots share, with a byte for each."""
+    """`busy` is memory that a worker's slots share; this one's byte is at `place`."""
 
     def __init__(self, settings: Settings, lane: Lane, busy: mmap.mmap, place: int) -> None:
         self._settings, self._lane, self._busy, self._place = settings, lane, busy, place
@@ -67,7 +72,7 @@ class Slot:
                     self._attempt, self._busy[self._place] = None, 0
 
     def _threads(self) -> int:
-        return max(1, self._settings.cores // max(1, self._busy[:].count(1)))
+        return share_of_cores(self._settings.cores, self._busy[:])
 
     def _tend(self) -> None:
         attempt, now = self._attempt, time.monotonic()

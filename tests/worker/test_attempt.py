@@ -1,0 +1,43 @@
+from dataclasses import replace
+
+import pytest
+
+from tests.worker.jobs import FIT, claim, submit
+from wellstat.contamination.options import FitOptions
+from wellstat_worker.attempt import Attempt
+from wellstat_worker.kinds import pack
+from wellstat_worker.slot import share_of_cores
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.mark.parametrize(
+    ("job", "code", "message"),
+    [
+        (pack("plate", FitOptions()), "invalid_input", "A plate needs 1 to"),
+        (replace(FIT, packed=b"damaged"), "internal_error", "operator's log"),
+    ],
+)
+async def test_a_job_that_raises_fails_at_once_with_a_reason(
+    store, script, settings, job, code, message
+):
+    job_id = await submit(store, job)
+    Attempt(script, settings, claim(script), "lease").run(job.kind, job.packed, lambda: 1)
+    failed = (await store.get("lab", job_id)).summary
+    assert (failed.status, failed.attempts, failed.error.code) == ("failed", 1, code)
+    assert message in failed.error.message
+
+
+async def test_work_stops_at_its_first_report_after_a_cancel(store, script, settings):
+    job_id = await submit(store)
+    attempt = Attempt(script, settings, claim(script), "lease")
+    await store.cancel("lab", job_id)
+    attempt.tend()
+    attempt.run(FIT.kind, FIT.packed, lambda: 1)
+    assert (attempt.progress, attempt.computing) == (0, True)
+    assert (await store.get("lab", job_id)).result is None
+
+
+def test_a_lone_job_gets_every_core_and_many_jobs_get_one_each():
+    busy = [bytes([1] * jobs + [0] * (12 - jobs)) for jobs in (1, 2, 3, 8, 12)]
+    assert [share_of_cores(8, slots) for slots in busy] == [8, 4, 2, 1, 1]
