@@ -46,7 +46,7 @@ async def _sweep_for_ever(script: Script, settings: Settings) -> None:
             answering = True
         except UnavailableError as error:
             if answering is not False:
-                log.error("Redis does not answer", cause=repr(error.__cause__))
+                log.error("Redis does not answer", cause=error.cause)
             answering = False
         await asyncio.sleep(min(1, settings.lease_seconds / 5))
 

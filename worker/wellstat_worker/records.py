@@ -32,9 +32,14 @@ BlockingScript = Callable[..., Any]
 class UnavailableError(Exception):
     """The store is down, frozen or full; the same call may work later."""
 
+    @property
+    def cause(self) -> str:
+        """For the operator's log; the message is for callers."""
+        return f"{type(self.__cause__).__name__}: {self.__cause__}"
+
 
 def _unavailable(error: Exception) -> UnavailableError:
-    if isinstance(error, redis.OutOfMemoryError):
+    if "used memory > 'maxmemory'" in str(error):  # Redis 6 gives a script's error no type
         return UnavailableError(
             "The job store is full. Delete old jobs, or give Redis more memory."
         )

@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
+import structlog
+
 from wellstat.schema import InputError
 from wellstat_worker.endings import Endings
 from wellstat_worker.jobs import JobFilter, JobPage, JobSummary, MetadataValue, StoredJob
@@ -17,6 +19,8 @@ from wellstat_worker.kinds import JobInput
 from wellstat_worker.records import Argument, Script, UnavailableError, microseconds, read_summary
 from wellstat_worker.settings import Settings
 from wellstat_worker.webhooks import check_callback
+
+log = structlog.get_logger()
 
 
 class UnknownJobError(Exception):
@@ -30,7 +34,7 @@ class QueueFullError(Exception):
 REFUSALS = {
     b"unknown": (UnknownJobError, "There is no such job. Check the id; it may have been deleted."),
     b"deep": (QueueFullError, "Too many jobs are waiting. Try again shortly."),
-    b"closed": (UnavailableError, "The disk is nearly full. Free some space, or delete old jobs."),
+    b"closed": (UnavailableError, "The disk is nearly full. Ask the operator to free some space."),
     b"reused": (InputError, "This Idempotency-Key came with another request. Use a new key."),
 }
 
@@ -201,7 +205,11 @@ class Store:
         return StoredJob(read_summary(record), result)
 
     async def _call(self, *arguments: Argument) -> Any:
-        reply = await self._script(*arguments)
+        try:
+            reply = await self._script(*arguments)
+        except UnavailableError as error:
+            log.warning("Redis failed a call", cause=error.cause)
+            raise
         if isinstance(reply, bytes):
             error, message = REFUSALS[reply]
             raise error(message)
