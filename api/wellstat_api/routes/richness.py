@@ -5,11 +5,10 @@ from fastapi import APIRouter, Request, Response
 from wellstat.json_input import parse_json
 from wellstat.richness.estimate import estimate_batch, estimate_richness
 from wellstat.richness.plan import plan_draws
+from wellstat.richness.plan_schema import PlanRequest, PlanResult
 from wellstat.richness.schema import (
     BatchRequest,
     BatchResult,
-    PlanRequest,
-    PlanResult,
     RichnessRequest,
     RichnessResult,
     SimulationRequest,

@@ -10,8 +10,9 @@ from scipy.special import ndtri
 
 from wellstat.richness.abundance import UNEQUAL_BELOW, Abundance
 from wellstat.richness.flags import prior_flags
+from wellstat.richness.plan_schema import DrawsNeeded, PlanRequest, PlanResult
 from wellstat.richness.posterior import Posterior
-from wellstat.richness.schema import MAX_DRAWS, DrawsNeeded, PlanRequest, PlanResult, Prior
+from wellstat.richness.schema import MAX_DRAWS, Prior
 from wellstat.richness.unseen import (
     SCORES,
     Unseen,

@@ -7,7 +7,8 @@ from pydantic import ValidationError
 from tests.core.richness.reference import SPIDERS, magnitudes, occupancy, samples
 from wellstat.richness.estimate import estimate_richness
 from wellstat.richness.plan import plan_draws
-from wellstat.richness.schema import MAX_DRAWS, PlanRequest, RichnessRequest
+from wellstat.richness.plan_schema import PlanRequest
+from wellstat.richness.schema import MAX_DRAWS, RichnessRequest
 
 TARGETS = {"completeness": 0.95, "certainty_of_all": 0.95, "precision": 0.1}
 
