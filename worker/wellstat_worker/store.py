@@ -211,6 +211,6 @@ class Store:
             log.warning("Redis failed a call", cause=error.cause)
             raise
         if isinstance(reply, bytes):
-            error, message = REFUSALS[reply]
-            raise error(message)
+            refusal, message = REFUSALS[reply]
+            raise refusal(message)
         return reply

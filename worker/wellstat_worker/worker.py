@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import mmap
-import os
 from functools import partial
 
 from wellstat_worker.keeper import keep
@@ -12,8 +11,6 @@ from wellstat_worker.kinds import Lane
 from wellstat_worker.processes import Family
 from wellstat_worker.settings import Settings
 from wellstat_worker.slot import Slot
-
-LONG_NICENESS = 5
 
 
 def run_worker(settings: Settings) -> None:
@@ -24,8 +21,6 @@ def run_worker(settings: Settings) -> None:
     busy = mmap.mmap(-1, len(lanes))
 
     def run_slot(place: int) -> None:
-        if lanes[place] == "long":
-            os.nice(LONG_NICENESS)
         Slot(settings, lanes[place], busy, place).run()
 
     with Family() as family:
