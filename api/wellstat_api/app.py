@@ -10,7 +10,6 @@ from starlette.middleware import Middleware
 
 from wellstat import __version__
 from wellstat.richness.simulation import warm_up
-from wellstat_api.bodies import LimitBodies
 from wellstat_api.guards import Guard
 from wellstat_api.offload import warm_helpers
 from wellstat_api.openapi import complete_openapi
@@ -29,7 +28,7 @@ def create_app(settings: Settings) -> FastAPI:
         version=__version__,
         summary="Pool richness and leak-corrected concentrations for microwell plates and chips.",
         lifespan=_lifespan,
-        middleware=[Middleware(Trace), Middleware(Guard, settings), Middleware(LimitBodies)],
+        middleware=[Middleware(Trace), Middleware(Guard, settings)],
         exception_handlers=dict.fromkeys(ANSWERED_ERRORS, answer_error),
         generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,
@@ -40,6 +39,7 @@ def create_app(settings: Settings) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.settings = settings
+    app.state.bytes_in_memory = 0  # of request bodies
     for module in (richness, fits, chips, jobs, reports, health, web):
         app.include_router(module.router)
     complete_openapi(app)

@@ -1,16 +1,19 @@
-"""Taking in request bodies: within limits, and without holding the large ones in memory."""
+"""Taking in request bodies: within limits, and without holding the large ones in memory.
+
+Every route reads its body here. FastAPI's own body parameters have no limit, and stall the loop.
+"""
 
 import asyncio
 import io
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from anyio import to_thread
 from fastapi import Request
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wellstat.json_input import has_few_values, parse_json
 from wellstat.schema import Model
@@ -19,7 +22,7 @@ from wellstat_api.problems import RETRY_SOON, ProblemError, refusing_invalid
 from wellstat_api.scratch import append, scratch_file
 
 JSON, FORM = "application/json", "multipart/form-data"
-IN_MEMORY_BYTES = 2**19  # also the limit of any body that `with_body` does not read
+IN_MEMORY_BYTES = 2**19
 ALL_IN_MEMORY_BYTES = 2**28
 LARGE_BODY_BYTES = 2**24
 SILENCE_SECONDS = 30
@@ -59,62 +62,12 @@ async def with_body(
 
 
 async def read_small(request: Request, model: type[Small]) -> Small:
-    """A JSON body that holds no chip, parsed on the event loop."""
-    _check_type(request, JSON)
-    with refusing_invalid():
-        return model.model_validate(parse_json(await request.body()))
+    """A JSON body whose model is small enough to come back from a helper."""
+    return await with_body(request, JSON, partial(_validated, model), quick=True)
 
 
-class LimitBodies:
-    """Caps each body, by its stated length where it has one, and the memory of all together."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self.app, self.in_memory = app, 0
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        received = held = 0
-
-        async def limited() -> Message:
-            nonlocal received, held
-            if not received:
-                _check_length(scope, int(dict(scope["headers"]).get(b"content-length", 0)))
-            message = await receive()
-            if chunk := message.get("body"):
-                received += len(chunk)
-                _check_length(scope, received)
-                if held <= IN_MEMORY_BYTES:  # the rest goes to a scratch file
-                    self.in_memory += received - held
-                    held = received
-                    if self.in_memory > ALL_IN_MEMORY_BYTES:
-                        detail = "Too many bodies are arriving at once. Try again shortly."
-                        raise ProblemError(503, "busy", detail, RETRY_SOON)
-            return message
-
-        try:
-            await self.app(scope, limited if scope["type"] == "http" else receive, send)
-        finally:
-            self.in_memory -= held
-
-
-def _check_length(scope: Scope, length: int) -> None:
-    limit = scope["app"].state.settings.max_body_bytes
-    if not scope["state"].get("may_use_scratch"):
-        limit = min(limit, IN_MEMORY_BYTES)
-    if length > limit:
-        raise ProblemError(
-            413,
-            "too_large",
-            f"The body is over this call's limit of {limit:,} bytes. Send less at once: "
-            "a file can be compressed, and a row of wells written as a string.",
-        )
-
-
-def _check_type(request: Request, media_type: str) -> str:
-    content_type = request.headers.get("content-type", "")
-    if content_type.partition(";")[0].strip().lower() != media_type:
-        detail = f"Send the header Content-Type: {media_type}. Only the /upload calls take forms."
-        raise ProblemError(415, "wrong_content_type", detail)
-    return content_type
+def _validated(model: type[Small], body: Body) -> Small:
+    return model.model_validate(parse_json(body.read()))
 
 
 def _use(use: Callable[[Body], Outcome], body: Body) -> Outcome:
@@ -124,28 +77,48 @@ def _use(use: Callable[[Body], Outcome], body: Body) -> Outcome:
 
 @asynccontextmanager
 async def _received(request: Request, media_type: str) -> AsyncIterator[Body]:
-    content_type = _check_type(request, media_type)
-    request.state.may_use_scratch = True
-    chunks, head = request.stream(), bytearray()
-    async for chunk in chunks:
-        head += chunk
-        if len(head) > IN_MEMORY_BYTES:
-            break
-    else:
-        yield Body(bytes(head), content_type, len(head))
-        return
-    async with scratch_file() as path:
-        size, chunk = 0, bytes(head)
-        while chunk:
-            size += await to_thread.run_sync(append, path, chunk)
-            chunk = await _next_chunk(chunks)
-        yield Body(path, content_type, size)
-
-
-async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes:
-    """A sender who falls silent must not keep a scratch file from others."""
+    content_type = request.headers.get("content-type", "")
+    if content_type.partition(";")[0].strip().lower() != media_type:
+        detail = f"Send the header Content-Type: {media_type}. Only the /upload calls take forms."
+        raise ProblemError(415, "wrong_content_type", detail)
+    state, chunks, head = request.app.state, _chunks(request), b""
     try:
-        async with asyncio.timeout(SILENCE_SECONDS):
-            return await anext(chunks, b"")
-    except TimeoutError:
-        raise ProblemError(408, "timeout", "The body stopped arriving. Send it again.") from None
+        while len(head) <= IN_MEMORY_BYTES and (chunk := await anext(chunks, b"")):
+            head += chunk
+            state.bytes_in_memory += len(chunk)
+            if state.bytes_in_memory > ALL_IN_MEMORY_BYTES:
+                detail = "Too many bodies are arriving at once. Try again shortly."
+                raise ProblemError(503, "busy", detail, RETRY_SOON)
+        if len(head) <= IN_MEMORY_BYTES:
+            yield Body(head, content_type, len(head))
+            return
+        async with scratch_file() as path:
+            size = await to_thread.run_sync(append, path, head)
+            async for chunk in chunks:
+                size += await to_thread.run_sync(append, path, chunk)
+            yield Body(path, content_type, size)
+    finally:
+        state.bytes_in_memory -= len(head)
+
+
+async def _chunks(request: Request) -> AsyncIterator[bytes]:
+    """Refuses a body that is too long, unread if it states its length, and one that stalls."""
+    limit = request.app.state.settings.max_body_bytes
+    stated, received = int(request.headers.get("content-length", 0)), 0
+    stream = request.stream()
+    while max(stated, received) <= limit:
+        try:
+            async with asyncio.timeout(SILENCE_SECONDS):
+                chunk = await anext(stream, b"")
+        except TimeoutError:
+            raise ProblemError(408, "timeout", "The body stalled. Send it again.") from None
+        if not chunk:
+            return
+        received += len(chunk)
+        yield chunk
+    raise ProblemError(
+        413,
+        "too_large",
+        f"The body is over the limit of {limit:,} bytes. Send less at once: "
+        "a file can be compressed, and a row of wells written as a string.",
+    )

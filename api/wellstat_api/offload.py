@@ -1,11 +1,14 @@
 """Warm helper processes for work that would stall the event loop.
 
-Threads would not do: parsing JSON holds the GIL. A helper reads its work from a pipe, so it ends
-when the API does, however that dies; and one that dies is replaced at the next call.
+Threads would not do: parsing JSON holds the GIL. A helper ends when the API does, however that
+dies; and one that dies is replaced at the next call.
 """
 
 import asyncio
 import importlib
+import os
+import threading
+import time
 import traceback
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
@@ -19,7 +22,7 @@ from anyio.lowlevel import RunVar
 from wellstat_api.problems import RETRY_SOON, ProblemError
 
 HELPERS = 2
-ATTEMPTS = 2  # a helper may die for reasons of its own
+ATTEMPTS = HELPERS + 1  # each may have died, unnoticed, for reasons of its own
 TIME_LIMIT_SECONDS = 300
 REWARM_SECONDS = 60  # anyio ends a helper that has been idle for five minutes
 PRELOADED = (
@@ -66,11 +69,24 @@ async def warm_helpers() -> AsyncIterator[None]:
 
 
 def _call(function: Callable[[*Arguments], Outcome], arguments: tuple[*Arguments]) -> Outcome:
+    _end_with_the_api()
     try:
         return function(*arguments)
     except Exception as error:
         error.add_note("".join(traceback.format_tb(error.__traceback__)))  # frames do not pickle
         raise
+
+
+@cache
+def _end_with_the_api() -> None:
+    """An idle helper sees its pipe close. This is for a busy one."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
 
 
 async def _warm_all() -> None:
@@ -86,6 +102,7 @@ async def _keep_warm() -> None:
 
 @cache
 def _warm() -> None:
+    _end_with_the_api()
     from wellstat_worker.kernels import load_kernels
 
     load_kernels()

@@ -18,6 +18,7 @@ from wellstat_worker.store import QueueFullError, UnknownJobError
 MEDIA_TYPE = "application/problem+json"
 RETRY_SOON = {"Retry-After": "5"}
 MAX_FIELD_ERRORS = 10
+MAX_FAULTS_READ = 50_000  # pydantic hands over all of them or none, at a kilobyte each
 
 
 class FieldError(Model):
@@ -70,6 +71,8 @@ def invalid_field(field: str, message: str) -> ProblemError:
 
 def _invalid_input(error: InputError | ValidationError | RequestValidationError) -> ProblemError:
     faults: Sequence[Mapping[str, Any]]
+    if isinstance(error, ValidationError) and error.error_count() > MAX_FAULTS_READ:
+        error = InputError(f"{error.error_count():,} values are wrong. Send a few, to learn why.")
     if isinstance(error, InputError):
         faults = [{"type": "value_error", "loc": (), "ctx": {"error": error}}]
     elif isinstance(error, ValidationError):

@@ -5,10 +5,44 @@ import socket
 
 import uvicorn
 from fastapi import FastAPI
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from wellstat_api.app import create_app
 from wellstat_api.guards import check_binding
+from wellstat_api.problems import ProblemError
 from wellstat_worker.settings import Settings
+
+MAX_HEADER_BYTES = 2**16
+
+
+class _Http(HttpToolsProtocol):
+    """uvicorn's fast parser gathers headers without limit, before any key is checked."""
+
+    header_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        self.header_bytes += len(data)
+        super().data_received(data)
+        if self.header_bytes > MAX_HEADER_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The headers are over {MAX_HEADER_BYTES:,} bytes.")
+
+    def on_headers_complete(self) -> None:
+        self.header_bytes = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self.header_bytes = 0
+        super().on_body(body)
+
+    def send_400_response(self, msg: str) -> None:
+        problem = ProblemError(
+            400, "bad_request", f"{msg} Send plain HTTP/1.1, with short headers."
+        )
+        answer = problem.response({"state": {"request_id": ""}})
+        headers = b"".join(b"%b: %b\r\n" % header for header in answer.raw_headers)
+        start = b"HTTP/1.1 400 Bad Request\r\nconnection: close\r\n"
+        self.transport.write(b"%b%b\r\n%b" % (start, headers, bytes(answer.body)))
+        self.transport.close()
 
 
 class _Server(uvicorn.Server):
@@ -27,6 +61,7 @@ def run_api(settings: Settings) -> None:
         host=settings.host,
         port=settings.port,
         lifespan="on",
+        http=_Http,
         ws="none",
         log_config=None,
         access_log=False,  # it would log queries, which hold metadata

@@ -7,27 +7,31 @@ from typing import Any
 
 from wellstat.schema import InputError, TooLargeError
 
-# Each value becomes a Python object of up to some hundred bytes.
-MAX_VALUES = 2_000_000
-FEW_VALUES = 5000
+# Values and names are counted before parsing, by their commas and colons.
+MAX_VALUES = 2_000_000  # each becomes a Python object
+MAX_NAMES = 200_000  # each may become several errors, which pydantic gathers without limit
+MAX_TEXT_BYTES = 2**27  # one emoji makes Python hold all the text at four bytes a character
+FEW_VALUES, FEW_NAMES = 5000, 200
 
 _STRING_OR_ROW = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|\[([\s01,nul]++)\]', re.DOTALL)
 
 
 def has_few_values(body: bytes) -> bool:
-    return body.count(b",") <= FEW_VALUES
+    return body.count(b",") <= FEW_VALUES and body.count(b":") <= FEW_NAMES
 
 
 def parse_chips(body: bytes) -> Any:
     """For a body in which every array of 0, 1 and null is a row of wells."""
     if not has_few_values(body):
-        _check_count(body.count(b'"') // 2 + body.count(b"["))
+        _check_count(body.count(b'"') // 2 + body.count(b"["), MAX_VALUES, "values")
         body = _STRING_OR_ROW.sub(_row_as_string, body)
     return parse_json(body)
 
 
 def parse_json(body: bytes) -> Any:
-    _check_count(body.count(b","))
+    _check_count(body.count(b","), MAX_VALUES, "values")
+    _check_count(body.count(b":"), MAX_NAMES, "names")
+    _check_count(len(body), MAX_TEXT_BYTES, "characters")
     try:
         return json.loads(body, object_pairs_hook=_object)
     except InputError:
@@ -41,11 +45,11 @@ def parse_json(body: bytes) -> Any:
         ) from None
 
 
-def _check_count(values: int) -> None:
-    if values > MAX_VALUES:
+def _check_count(count: int, limit: int, things: str) -> None:
+    if count > limit:
         raise TooLargeError(
-            f"The JSON holds over {MAX_VALUES:,} values. Send less at once. "
-            "A row of wells counts as one value if each well is written 0, 1 or null."
+            f"The JSON holds over {limit:,} {things}. Send less at once, and check that any "
+            "wells are written 0, 1 or null."
         )
 
 

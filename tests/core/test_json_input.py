@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wellstat.json_input import FEW_VALUES, MAX_VALUES, parse_chips, parse_json
+from wellstat.json_input import FEW_VALUES, MAX_NAMES, MAX_VALUES, parse_chips, parse_json
 from wellstat.schema import InputError, TooLargeError
 
 PADDING = json.dumps("," * (FEW_VALUES + 1))  # makes a body one whose rows are folded
@@ -60,6 +60,11 @@ def test_text_as_editors_save_it(encoding):
 def test_refusals_name_the_cause(body, cause):
     with pytest.raises(InputError, match=cause):
         parse_chips(body)
+
+
+def test_countless_names_are_refused():
+    with pytest.raises(TooLargeError, match="names"):
+        parse_json(json.dumps(dict.fromkeys(range(MAX_NAMES + 1))).encode())
 
 
 @pytest.mark.parametrize("value", [b"[],", b"{},", b"0.5,", b'"",', b"1000,"])

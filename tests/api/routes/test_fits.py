@@ -1,0 +1,119 @@
+import gzip
+import json
+
+import numpy as np
+import pytest
+
+from tests.api.calls import JSON, WAIT, as_arrays, grid, problem_of, random_calls, result_of
+
+
+def table(**panels):
+    lines = ["panel,row,column,VIC,FAM"]
+    for name, calls in panels.items():
+        for row, column in np.argwhere(calls[0] >= 0):
+            lines.append(f"{name},{row},{column},{calls[0, row, column]},{calls[1, row, column]}")
+    return "\n".join(lines).encode()
+
+
+def upload(client, content, path="/v1/fits/upload", name="chip.csv", **fields):
+    data = {"lattice": "square"} | fields
+    return client.post(path, files={"file": (name, content)}, data=data, headers=WAIT)
+
+
+@pytest.mark.parametrize("side", [30, 400])  # parsed on the loop, and in a helper from a file
+def test_every_form_of_a_chip_gives_one_result(client, side):
+    calls, options = random_calls(side, side), {"well_volume_nl": 0.755, "seed": 7}
+    strings, arrays = (
+        result_of(client.post("/v1/fits", json={"chip": chip} | options, headers=WAIT))
+        for chip in (grid(calls), grid(calls, as_arrays))
+    )
+    uploaded = result_of(upload(client, table(A=calls), name="Prøve 1.csv", dilution="", **options))
+    assert uploaded["source"]["name"] == "Prøve 1.csv"
+    assert strings == arrays == uploaded | {"source": None}
+    assert list(strings["channels"]) == ["VIC", "FAM"]
+    assert strings["channels"]["FAM"]["positive"] == (calls[1] == 1).sum()
+    assert strings["provenance"]["seed"] == 7
+
+
+def test_a_plate_as_json_and_as_a_file(client):
+    calls = {"B2": random_calls(seed=1), "A1": random_calls(seed=2)}
+    panels = {name: grid(panel) for name, panel in calls.items()}
+    posted = result_of(client.post("/v1/plates", json={"panels": panels}, headers=WAIT))
+    content = gzip.compress(table(**calls))
+    uploaded = result_of(upload(client, content, "/v1/plates/upload", "plate.csv.gz"))
+    assert list(posted["panels"]) == ["B2", "A1"]
+    assert posted["panels"] == uploaded["panels"]
+
+    refusal = problem_of(upload(client, table(**calls)), 422, "several_panels")
+    assert "/v1/plates/upload" in refusal["detail"]
+    chosen = result_of(upload(client, table(**calls), panel="A1"))
+    assert (
+        chosen["provenance"]["chip_sha256"] == posted["panels"]["A1"]["provenance"]["chip_sha256"]
+    )
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"published": '{"simulations": 3}', "metadata": '{"lot.id": "7"}'},
+        {"published.simulations": "3", "metadata.lot.id": "7"},
+    ],
+)
+def test_objects_in_a_form(client, fields):
+    answer = upload(client, table(A=random_calls()), method="published", **fields)
+    assert result_of(answer)["provenance"]["options"]["published"]["simulations"] == 3
+    assert answer.json()["metadata"] == {"lot.id": "7"}
+
+
+def test_form_fields_outrank_the_options_in_a_json_file(client):
+    content = json.dumps({"chip": grid(), "dilution": 10, "seed": 1}).encode()
+    result = result_of(upload(client, content, name="chip.json", seed=2))
+    options = result["provenance"]["options"]
+    assert (options["dilution"], options["seed"]) == (10, 2)
+
+
+@pytest.mark.parametrize(
+    ("fields", "field"),
+    [
+        ({"dilution": "1,5"}, "dilution"),
+        ({"volume": "1"}, "volume"),
+        ({"seed": ["1", "2"]}, "seed"),
+        ({"metadata": "S-17"}, "metadata"),
+        ({"metadata": '{"a": 1}', "metadata.a": "2"}, "metadata.a"),
+    ],
+)
+def test_a_bad_form_field_is_named(client, fields, field):
+    problem = problem_of(upload(client, table(A=random_calls()), **fields), 422, "invalid_input")
+    assert [error["field"] for error in problem["errors"]] == [field]
+
+
+def test_bad_forms(client):
+    def refusal(**request):
+        return problem_of(client.post("/v1/fits/upload", **request), 422, "invalid_input")["detail"]
+
+    assert "file=@" in refusal(files={"file": (None, "chip.csv")})
+    assert "one `file`" in refusal(files=[("file", ("a.csv", b"0")), ("file", ("b.csv", b"0"))])
+    assert "boundary" in refusal(content=b"0", headers={"Content-Type": "multipart/form-data"})
+    assert "lattice" in refusal(files={"file": ("chip.csv", table(A=random_calls()))})
+
+
+def test_limits_on_wells_and_panels(client):
+    def chip(rows):
+        return {"lattice": "square", "channels": {"a": ["0" * 10**4] * rows}}
+
+    for path, body, limit in (
+        ("/v1/fits", {"chip": chip(1001)}, "10,000,000"),
+        ("/v1/plates", {"panels": {"A": chip(501), "B": chip(500)}}, "10,000,000"),
+        ("/v1/plates", {"panels": {str(n): {} for n in range(1537)}}, "1,536"),
+    ):
+        assert limit in problem_of(client.post(path, json=body), 413, "too_large")["detail"]
+    problem_of(upload(client, b"row,column,a\n0,0,1\n1,1,0\n900000,900000,0"), 413, "too_large")
+
+
+@pytest.mark.parametrize(("side", "truth"), [(60, False), (60, True), (700, True)])
+def test_a_simulated_chip_is_posted_as_it_is(client, side, truth):
+    recipe = {"lattice": "hex-odd-rows", "rows": side, "columns": side, "seeding": {"a": 0.2}}
+    made = client.post("/v1/chips/simulate", json=recipe | {"rate": 0.05, "truth": truth})
+    assert ("seeds" in made.json()) == truth
+    result = result_of(client.post("/v1/fits", content=made.content, headers=JSON | WAIT))
+    assert result["contamination"]["rate"]["estimate"] == pytest.approx(0.05, abs=1.5 / side)

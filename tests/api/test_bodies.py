@@ -1,0 +1,108 @@
+import asyncio
+import http.client
+import json
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from types import SimpleNamespace
+
+import pytest
+from fastapi import Request
+from fastapi.routing import iter_route_contexts
+
+from tests.api.calls import JSON, KEYS, grid, problem_of
+from tests.processes import until
+from wellstat_api import bodies, scratch
+from wellstat_api.app import create_app
+from wellstat_api.problems import ProblemError
+from wellstat_worker.settings import Settings
+
+
+def begin_post(api, length):
+    """A connection that has sent its headers, and none of its body."""
+    connection = http.client.HTTPConnection(api.url.removeprefix("http://"), timeout=60)
+    headers = JSON | {"Authorization": f"Bearer {KEYS['ann']}", "Content-Length": str(length)}
+    connection.request("POST", "/v1/fits", headers=headers)
+    return closing(connection)
+
+
+def scratch_files(folder):
+    return list(folder.glob(f"{scratch.PREFIX}*"))
+
+
+def test_a_stated_length_is_refused_unread(keyed_api):
+    with begin_post(keyed_api, 10**12) as connection:
+        answer = connection.getresponse()
+        assert answer.status == 413
+        assert "8,388,608 bytes" in json.load(answer)["detail"]
+
+
+def test_a_body_without_a_length_is_cut_off(ann, keyed_scratch):
+    chunks = (b" " * 2**20 for _ in range(9))
+    problem_of(ann.post("/v1/fits", content=chunks, headers=JSON), 413, "too_large")
+    assert not scratch_files(keyed_scratch)
+
+
+def test_large_bodies_take_turns_and_leave_nothing(keyed_api, ann, keyed_scratch):
+    body = json.dumps({"chip": grid()}).encode() + b" " * 2**20
+    headers = JSON | {"Idempotency-Key": "one job"}
+    with ThreadPoolExecutor(12) as pool:
+        with ExitStack() as stalled:
+            for _ in range(scratch.MAX_FILES):
+                stalled.enter_context(begin_post(keyed_api, 2**22)).send(b" " * 2**20)
+            until(lambda: len(scratch_files(keyed_scratch)) == scratch.MAX_FILES)
+            posts = [
+                pool.submit(ann.post, "/v1/fits", content=body, headers=headers) for _ in range(12)
+            ]
+            assert ann.post("/v1/fits", json={"chip": grid()}).status_code == 202
+            assert not any(post.done() for post in posts)
+            assert {f.stat().st_mode & 0o777 for f in scratch_files(keyed_scratch)} == {0o600}
+        assert [post.result().status_code for post in posts] == [202] * 12
+    assert not scratch_files(keyed_scratch)
+    assert not keyed_api.events("fault")
+
+
+def test_bodies_in_memory_share_one_cap_which_stalled_senders_give_back(monkeypatch):
+    monkeypatch.setattr(bodies, "ALL_IN_MEMORY_BYTES", 250)
+    monkeypatch.setattr(bodies, "SILENCE_SECONDS", 0.01)
+    app = SimpleNamespace(state=SimpleNamespace(settings=Settings(), bytes_in_memory=0))
+    scope = {"type": "http", "headers": [(b"content-type", b"application/json")], "app": app}
+
+    async def stalling():
+        messages = asyncio.Queue()
+        messages.put_nowait({"type": "http.request", "body": b" " * 100, "more_body": True})
+        with pytest.raises(ProblemError) as refusal:
+            await bodies.with_body(Request(scope, messages.get), bodies.JSON, print)
+        return refusal.value.code
+
+    async def three_at_once():
+        return await asyncio.gather(stalling(), stalling(), stalling())
+
+    assert asyncio.run(three_at_once()) == ["timeout", "timeout", "busy"]
+    assert app.state.bytes_in_memory == 0
+
+
+def test_no_route_leaves_its_body_to_fastapi():
+    routes = list(iter_route_contexts(create_app(Settings()).routes))
+    assert "/v1/fits" in [route.path for route in routes]
+    assert not [route.path for route in routes if getattr(route, "body_field", None)]
+
+
+def test_only_stale_scratch_files_are_swept(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    for name, age in ((f"{scratch.PREFIX}old", 7200), (f"{scratch.PREFIX}new", 0), ("other", 7200)):
+        (tmp_path / name).touch()
+        os.utime(tmp_path / name, (time.time() - age,) * 2)
+
+    async def start():
+        scratch.prepare_scratch()
+
+    asyncio.run(start())
+    assert {path.name for path in tmp_path.iterdir()} == {f"{scratch.PREFIX}new", "other"}
+
+
+def test_no_room_for_scratch_is_a_503(tmp_path):
+    with pytest.raises(ProblemError) as refusal:
+        scratch.append(tmp_path / "gone" / "file", b"0")
+    assert (refusal.value.status_code, refusal.value.code) == (503, "unavailable")

@@ -1,0 +1,84 @@
+"""The API as a process: its helpers, and how it stops."""
+
+import http.client
+import json
+import signal
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from tests.api.calls import WAIT, connect, grid
+from tests.processes import Running, alive, start_api, start_redis, until
+
+PLATE = {"panels": {"A": grid()}}
+
+
+def helpers(api):
+    return api.family()[1:]
+
+
+def test_helpers_are_replaced_and_end_with_the_api(tmp_path, redis_url):
+    with (
+        start_api(tmp_path, redis_url) as api,
+        connect(api) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        first = helpers(api)
+        assert len(first) == 2
+        for helper in first:
+            helper.send_signal(signal.SIGSTOP)
+        cut_short = pool.submit(client.post, "/v1/plates", json=PLATE)
+        assert client.post("/v1/richness", json={"draws": 90, "distinct": 88}).status_code == 200
+        for helper in first:
+            helper.kill()
+        for answer in (cut_short.result(), client.post("/v1/plates", json=PLATE)):
+            assert answer.status_code == 202
+            client.delete(answer.headers["location"])
+
+        second = helpers(api)
+        assert second
+        api.process.kill()
+        until(lambda: not any(map(alive, second)))
+
+
+def test_a_busy_helper_ends_with_the_api(tmp_path):
+    busy = tmp_path / "busy"
+    work = f"open({str(busy)!r}, 'w'); import time; time.sleep(600)"
+    program = f"import anyio, wellstat_api.offload as o; anyio.run(o.offload, exec, {work!r})"
+    with Running([sys.executable, "-c", program], tmp_path, lambda _: busy.exists()) as api:
+        [helper] = helpers(api)
+        api.process.kill()
+        until(lambda: not alive(helper))
+
+
+def test_stopping_answers_those_who_wait(tmp_path):
+    with (
+        start_redis(tmp_path) as redis,
+        start_api(tmp_path, redis.url, drain_seconds=60) as api,
+        connect(api) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        waiting = pool.submit(client.post, "/v1/fits", json={"chip": grid()}, headers=WAIT)
+        until(lambda: client.get("/v1/jobs").json()["jobs"])
+        family = api.family()
+        api.process.terminate()
+        assert waiting.result(30).json()["status"] == "queued"
+        until(lambda: not any(map(alive, family)))
+
+
+@pytest.mark.parametrize(
+    ("sent", "cause"),
+    [(b"hello\r\n", "Invalid HTTP"), (b"GET / HTTP/1.1\r\nA: ".ljust(2**16 + 1, b"a"), "65,536")],
+    ids=["not HTTP", "endless header"],
+)
+def test_what_never_reaches_the_application_is_a_problem_too(service, sent, cause):
+    url = httpx.URL(service.url)
+    with socket.create_connection((url.host, url.port), 60) as connection:
+        connection.sendall(sent)
+        answer = http.client.HTTPResponse(connection)
+        answer.begin()
+        assert (answer.status, answer.headers["content-type"]) == (400, "application/problem+json")
+        assert cause in json.load(answer)["detail"]
