@@ -1,5 +1,8 @@
 """The `wellstat` command. A subcommand's module is imported only when it runs."""
 
+import atexit
+import gc
+import os
 from importlib import import_module
 from typing import Any
 
@@ -19,6 +22,13 @@ COMMANDS = {
 }
 
 
+def _tune_for_a_short_life() -> None:
+    """Imports are most of a short run. Spare them garbage collection and idle BLAS threads."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -27,6 +37,8 @@ class LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module, _ = COMMANDS[cmd_name]
+        if module != "service":
+            _tune_for_a_short_life()
         command: click.Command = getattr(import_module(f"{__name__}.{module}"), cmd_name)
         return command
 

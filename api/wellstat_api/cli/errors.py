@@ -44,4 +44,6 @@ def as_failure(error: Exception) -> click.ClickException | None:
         return BadInput(printable(str(error)))
     if isinstance(error, OSError) and error.filename:
         return BadInput(printable(f"{error.filename}: {error.strerror}."))
+    if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):  # click's to handle
+        return click.ClickException(printable(str(error)))
     return None

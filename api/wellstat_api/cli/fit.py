@@ -8,8 +8,9 @@ import click
 
 from wellstat.contamination.options import FitOptions
 from wellstat.files.schema import ReadOptions
+from wellstat.files.unpack import MAX_BYTES
 from wellstat.work import Work
-from wellstat_api.cli.errors import as_failure, printable
+from wellstat_api.cli.errors import BadInput, as_failure, printable
 from wellstat_api.cli.local import FileToFit, Fitted, fit_here
 from wellstat_api.cli.options import as_mapping, model_options
 from wellstat_api.cli.outputs import Outputs
@@ -49,7 +50,7 @@ def fit(
     \b
     Exit codes; with several files, the lowest one other than 0:
       0  every file was fitted
-      1  the service failed or could not be reached
+      1  the service or the disk failed
       2  a file or an option cannot be used
       3, 4, 5  with --check: the verdict is fail, unreliable, inconclusive
     """
@@ -63,11 +64,14 @@ def fit(
 
     # Results name their files, so files of one name keep their folders.
     names = [Path(file).name for file in files]
+    shown = map(click.format_filename, names if len(set(names)) == len(files) else files)
     codes = set()
-    for file, name in zip(files, names if len(set(names)) == len(files) else files, strict=True):
+    for file, name in zip(files, shown, strict=True):
         try:
             with click.open_file(file, "rb") as opened:
-                content = opened.read()
+                content = opened.read(MAX_BYTES + 1)
+            if len(content) > MAX_BYTES:
+                raise BadInput(f"The file is over {MAX_BYTES // 2**20} MiB. Split it.")
             with showing_progress(name) as work:
                 fitted = run(FileToFit(content, name, reading, options, labels), work)
             result = fitted.result

@@ -100,7 +100,7 @@ def _option(path: FieldPath, field: FieldInfo) -> Callable[[Command], Command]:
 def as_mapping(flag: str, pairs: tuple[str, ...]) -> dict[str, str]:
     mapping: dict[str, str] = {}
     for pair in pairs:
-        name, _, value = pair.rpartition("=")
+        name, _, value = click.format_filename(pair).rpartition("=")  # mends bytes outside UTF-8
         if not name or name in mapping:
             raise BadInput(f"{flag} takes NAME=VALUE, once for each name; got {pair!r}.")
         mapping[name] = value

@@ -4,14 +4,16 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import httpx
 import pytest
 from click.testing import CliRunner
 
+from tests.api.calls import KEYS
 from tests.api.reports.samples import CASES, HOSTILE, fitted
-from tests.processes import free_port, start_api, until, wellstat
+from tests.processes import free_port, until, wellstat
 from wellstat.grid import as_rows
 from wellstat_api.cli import main
 from wellstat_api.cli.text import as_text
@@ -97,6 +99,15 @@ def test_no_output_replaces_an_input_or_another_output(line):
     outcome = run(f"fit {line}")
     assert (outcome.exit_code, outcome.stdout) == (2, "")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and free-form file names")
+def test_a_latin_1_name_and_a_full_disk():
+    name = Path("leaky.json").rename(os.fsdecode(b"caf\xe9.json")).name
+    assert run(["fit", name, "--metadata", f"a={name}", "--report", "out.html"]).exit_code == 0
+    outcome = run("fit sound.json --map /dev/full")
+    assert outcome.exit_code == 1
+    assert "No space left" in outcome.stderr
 
 
 def test_an_earlier_output_is_replaced():
@@ -198,12 +209,10 @@ def test_a_service_out_of_reach():
     assert "No answer from" in outcome.stderr
 
 
-def test_the_key_comes_from_the_environment(tmp_path, redis_url):
-    key = "a-key-for-this-test"
-    with start_api(tmp_path, redis_url, api_keys=key) as api:
-        line = f"fit broken.json --url {api.url}"
-        assert "WELLSTAT_API_KEY" in run(line, env={"WELLSTAT_API_KEY": None}).stderr
-        assert "not JSON" in run(line, env={"WELLSTAT_API_KEY": key}).stderr
+def test_the_key_comes_from_the_environment(keyed_api):
+    line = f"fit broken.json --url {keyed_api.url}"
+    assert "WELLSTAT_API_KEY" in run(line, env={"WELLSTAT_API_KEY": None}).stderr
+    assert "not JSON" in run(line, env={"WELLSTAT_API_KEY": KEYS["ann"]}).stderr
 
 
 def test_options_in_a_request_file_count_unless_the_command_line_gives_them():
