@@ -21,7 +21,8 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """A part of a kernel that allocates nothing, and so can skip counting references to arrays."""
-    return cast(Function, njit(error_model="numpy", _nrt=False, forceinline=True)(function))
+    options: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "_nrt": False}
+    return cast(Function, njit(**options)(function))
 
 
 def _popcount(context: Any, word: Any) -> Any:
@@ -37,6 +38,6 @@ def _shift_pair(context: Any, high: Any, low: Any, count: Any) -> Any:
     return types.uint64(types.uint64, types.uint64, types.uint64), emit
 
 
-popcount: Callable[[Any], int] = intrinsic(_popcount)
+popcount = cast(Callable[[Any], int], intrinsic(_popcount))
 # The low word of (high, low) shifted right by count modulo 64.
-shift_pair: Callable[[Any, Any, Any], Any] = intrinsic(_shift_pair)
+shift_pair = cast(Callable[[Any, Any, Any], Any], intrinsic(_shift_pair))

@@ -1,4 +1,4 @@
-"""Closed forms that come near the model. They choose where to simulate, never a result."""
+"""Closed forms that come near the model. They choose weights and starts, never a result."""
 
 import math
 from functools import cache
@@ -8,7 +8,6 @@ import numpy as np
 from wellstat.contamination.counting import CHANCE_PAIR, FAR, NEAR, TRIANGLES, WELLS
 from wellstat.contamination.curve import Curve
 from wellstat.contamination.layout import Floats, Integers, Layout
-from wellstat.contamination.moments import cluster_odds, weighting_rate
 from wellstat.contamination.sample import Sample
 from wellstat.jit import kernel
 
@@ -50,14 +49,15 @@ def rough_curve(sample: Sample, critical: float, local: bool) -> Curve:
     by_chance = (alone @ from_sums) ** 2
     by_leak = joined[:, None] * (alone**2 @ from_sums - by_chance)
     rate = weighting_rate(sample.layout, 0.02)
-    odds, _ = cluster_odds(sample.shares)
+    odds, _ = cluster_odds(sample, sample.shares)
     weight = odds / (1 - rate + rate * odds)
     baseline = tallies[:, FAR] / slots[FAR] if local and slots[FAR] else tallies[:, CHANCE_PAIR]
     expected = (by_leak + by_chance - by_chance[0]) @ weight
     observed = (tallies[:, NEAR].sum(axis=1) / walls - baseline) @ weight
-    noise = (np.abs(by_leak) + by_chance * (1 - np.sqrt(by_chance)) ** 2) @ weight**2
-    gap = max(observed, 0) - expected
-    return Curve(rates, walls * gap, walls * noise * (1 + 4 * rates), 0 * rates)
+    # Pairs come about as a Poisson count, and in clumps as clusters grow.
+    pairs = walls * (np.abs(by_leak) + by_chance * (1 - np.sqrt(by_chance)) ** 2)
+    gap, clumps = walls * (max(observed, 0) - expected), 1 + 4 * rates
+    return Curve(rates, gap, pairs @ weight**2 * clumps, pairs @ weight**3 * clumps**3)
 
 
 def plausible_rate(sample: Sample) -> float:
@@ -69,17 +69,22 @@ def plausible_rate(sample: Sample) -> float:
 
 
 @kernel
-def _copies(blank: Floats, sizes: Floats, sealed: Floats) -> Floats:
-    """(rates, shares): the copies per well that leave each share of wells blank.
+def _shape(more: float, sealed: float) -> float:
+    """A cluster is taken for one well and a negative binomial number `more`, on average. This is
+    that number's shape, given the chance that the cluster is one `sealed` well."""
+    shape = 0.6
+    for _ in range(8):
+        shape = min(-math.log(sealed - 1e-10) / math.log1p(more / shape), 10)
+    return shape
 
-    A cluster is taken for one well and a negative binomial number more, given its mean size and
-    the chance that it is one `sealed` well.
-    """
+
+@kernel
+def _copies(blank: Floats, sizes: Floats, sealed: Floats) -> Floats:
+    """(rates, shares): the copies per well that leave each share of wells blank."""
     copies = np.zeros((len(sizes), len(blank)))
     for rate in range(len(sizes)):
-        more, shape = sizes[rate] - 1 + 1e-9, 0.6
-        for _ in range(8):
-            shape = min(-math.log(sealed[rate] - 1e-10) / math.log1p(more / shape), 10)
+        more = sizes[rate] - 1 + 1e-9
+        shape = _shape(more, sealed[rate])
         for index, share in enumerate(blank):
             found = 0.0
             for _ in range(12):  # Newton's steps rise to the root, as the function is concave
@@ -91,6 +96,26 @@ def _copies(blank: Floats, sizes: Floats, sealed: Floats) -> Floats:
                     break
             copies[rate, index] = found
     return copies
+
+
+def pattern_frequencies(sample: Sample, rate: float, seeding: Floats) -> Floats:
+    """The share of wells with each pattern, for targets that are not linked."""
+    more = float(cluster_size(sample.layout, np.array(rate))) - 1 + 1e-9
+    shape = _shape(more, (1 - rate) ** sample.layout.mean_degree)
+    unseeded = np.exp(~sample.patterns @ np.log1p(-seeding))
+    nothing_outside = unseeded * (1 + more / shape * (1 - unseeded)) ** -shape
+    return np.asarray(nothing_outside @ _subset_sums(len(seeding))[1])
+
+
+def weighting_rate(layout: Layout, rate: float) -> float:
+    """Weights for a rate too small to detect would only give a moment a heavy tail."""
+    return float(min(max(rate, layout.wall_count**-0.5), 0.15))
+
+
+def cluster_odds(sample: Sample, seeding: Floats) -> tuple[Floats, Floats]:
+    """For each pattern, how much likelier two and three wells show it if joined than if apart."""
+    two, three = (2 - seeding) / seeding, (3 - 3 * seeding + seeding**2) / seeding**2
+    return np.exp(sample.patterns @ np.log(two)), np.exp(sample.patterns @ np.log(three))
 
 
 def _copies_outside(sample: Sample, rates: Floats, patterns: Integers) -> Floats:

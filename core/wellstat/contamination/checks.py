@@ -41,7 +41,7 @@ def misfits_of(sample: Sample, solution: Solution) -> Misfits:
     gap, at_low, at_high = profile.at(checks, np.array([rate.estimate, rate.low, rate.high]))
     variance, third, with_leak = (
         profile.at(cumulant[:, : len(gap)], rate.estimate)
-        for cumulant in (profile.variance, profile.third, profile.with_leak)
+        for cumulant in (profile.variance, profile.third, profile.covariance[:, LEAK])
     )
     slope = (at_low - at_high) / max(rate.high - rate.low, 1e-12)
     # The error of the fitted rate moves every check.

@@ -17,10 +17,12 @@ from wellstat.work import Work
 
 # What is counted in each group of wells. Those from ALONG to FAR count agreeing wells: neighbours
 # in three directions, mutual neighbours, second neighbours, and wells two or three apart. LONELY
-# wells agree with no neighbour. The last two are the chances that two and three wells, drawn from
-# the block, agree and are in the group.
-WELLS, ALONG, DOWN, SLANT, TRIANGLES, SECOND, FAR, LONELY, CHANCE_PAIR, CHANCE_TRIPLE = range(10)
-TALLIES = 10
+# wells agree with no neighbour.
+WELLS, ALONG, DOWN, SLANT, TRIANGLES, SECOND, FAR, LONELY = range(8)
+# The chance that wells agree and are in the group: two from the block, three from the block, and
+# one from the block with one drawn from the plan's `frequencies`.
+CHANCE_PAIR, CHANCE_TRIPLE, CHANCE_MATCH = range(8, 11)
+TALLIES = 11
 NEAR = slice(ALONG, SLANT + 1)
 
 _TILE = 128  # words counted together, in the first-level cache
@@ -41,6 +43,7 @@ class Plan(NamedTuple):
     pairs: Bits
     class_of_pattern: Integers
     classes: int
+    frequencies: Floats
     subsets: Integers
     overlaps: Integers
 
@@ -59,6 +62,7 @@ def plan_of(
     subsets: Integers = _NONE,
     overlaps: Integers = _NONE,
     far_stretch: int = 0,
+    frequencies: Floats | None = None,
 ) -> Plan:
     """FAR is counted only if `far_stretch`, which multiplies its distances, is above 0."""
     second = [(1, 1), (2, -1), (1, -2)] if layout.hexagonal else [(1, 1), (1, -1), (0, 0)]
@@ -78,6 +82,7 @@ def plan_of(
         layout.pairs(offsets),
         class_of_pattern,
         classes,
+        np.zeros(len(class_of_pattern)) if frequencies is None else frequencies,
         subsets,
         overlaps.reshape(-1, 3),
     )
@@ -198,6 +203,9 @@ def _add_chances(plan: Plan, histogram: Integers, counts: Floats) -> None:
     per_pair, per_third = 1 / max(total * (total - 1), 1), 1 / max(total - 2, 1)
     for pattern in range(len(histogram)):
         wells, histogram[pattern] = histogram[pattern], 0
+        if wells:
+            match = wells * plan.frequencies[pattern] / total
+            counts[plan.class_of_pattern[pattern] * TALLIES + CHANCE_MATCH] += match
         if wells > 1:
             pair = wells * (wells - 1) * per_pair
             for index in range(-1, len(plan.subsets)):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wellstat.contamination.approximate import rough_curve, seeding_chances
+from wellstat.contamination.blend import blend
 from wellstat.contamination.curve import Curve, pooled, two_sided
 from wellstat.contamination.layout import Floats
 from wellstat.contamination.moments import LEAK, moments_of
@@ -41,6 +42,8 @@ def solve(samples: list[Sample], level: float, seed: int, work: Work) -> Solutio
     for attempt in range(_MAX_ROUNDS):
         stage = work.part(1 - 0.4**attempt, 1 - 0.4 ** (attempt + 1))
         profiles = _round(samples, profiles, curve.estimate(), rates, final, seed, stage)
+        by_neighbours = pooled([profile.curve(critical) for profile in profiles])
+        profiles = blend(profiles, by_neighbours)
         curve = pooled([profile.curve(critical) for profile in profiles])
         matched = all(profile.matched for profile in profiles)
         low, high = curve.interval(level)
@@ -51,20 +54,24 @@ def solve(samples: list[Sample], level: float, seed: int, work: Work) -> Solutio
         final = rates[1] * (not _near_zero(rates)) <= curve.estimate() <= rates[-1] or attempt > 3
         rates = _rates_to_simulate(curve, level, 0 if final else _ROUGH_ERROR / 2)
     rate = Estimate(estimate=curve.estimate(), low=low, high=high)
-    return Solution(rate, curve.p_value(), settled and rate.estimate < critical, profiles)
+    return Solution(rate, by_neighbours.p_value(), settled and rate.estimate < critical, profiles)
 
 
 def _rates_to_simulate(curve: Curve, level: float, margin: float) -> Floats:
     """No leak, and three rates that span the interval and at least this share each way."""
     critical, estimate = curve.rates[-1], curve.estimate()
-    reach = (two_sided(level) + 1) * np.sqrt(curve.variance)
-    gap = curve.gap - min(curve.gap[0], 0)
+    reach, scores = two_sided(level) + 0.9, curve.scores()
+    scores -= min(scores[0], 0)
     near_end = 0.02 * (estimate > 0.97 * critical)
-    low = min(curve.crossing(gap - reach), estimate * (1 - max(margin, near_end, 1e-4)))
-    high = min(max(curve.crossing(gap + reach), estimate * (1 + margin), 1e-6), critical)
-    if low < high / 4:
-        return np.array([0, 0.15 * high, 0.45 * high, high])
-    return np.array([0, low, (low + high) / 2, high])
+    low = min(curve.crossing(scores - reach), estimate * (1 - max(margin, near_end, 1e-4)))
+    high = min(max(curve.crossing(scores + reach), estimate * (1 + margin), 1e-6), critical)
+    # One lies on the estimate if it can, since the curve bends between them.
+    if low >= high / 4:
+        third = (high - low) / 3
+        return np.array([0, low, min(max(estimate, low + third), high - third), high])
+    if estimate < high / 4:
+        return np.array([0, max(estimate, 0.15 * high), 0.6 * high, high])
+    return np.array([0, min(estimate / 2, 0.24 * high), min(estimate, 0.7 * high), high])
 
 
 def _near_zero(rates: Floats) -> bool:
@@ -122,7 +129,7 @@ def seeding_estimates(sample: Sample, solution: Solution, level: float) -> list[
     at_rates = np.array([rate.estimate, rate.high, rate.low])
     values = np.clip(profile.at(profile.gap[:, -channels:], at_rates), tiny, 1 - tiny)
     variance = np.maximum(profile.at(profile.variance, rate.estimate), tiny**2)
-    with_leak = profile.at(profile.with_leak, rate.estimate)
+    with_leak = profile.at(profile.covariance[:, LEAK], rate.estimate)
     # More leaking means fewer seeds, hence the sign.
     correlations = np.clip(-with_leak / np.sqrt(variance * variance[LEAK]), -1, 1)
     estimates = []

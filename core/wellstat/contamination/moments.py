@@ -12,8 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from wellstat.contamination import counting
+from wellstat.contamination.approximate import cluster_odds, pattern_frequencies, weighting_rate
 from wellstat.contamination.counting import (
     ALONG,
+    CHANCE_MATCH,
     CHANCE_PAIR,
     CHANCE_TRIPLE,
     FAR,
@@ -24,12 +26,13 @@ from wellstat.contamination.counting import (
     TRIANGLES,
     WELLS,
 )
-from wellstat.contamination.layout import Floats, Integers, Layout
-from wellstat.contamination.sample import Sample, channels_of
+from wellstat.contamination.layout import Floats, Integers
+from wellstat.contamination.sample import Sample
 
-# The moments that follow one for each species. LEAK is fitted, with the help of CLUMPING where
-# clusters are large, and the rest check the fit.
-LEAK, CLUMPING, DIRECTIONS, SECOND_NEIGHBOURS, OVERLAPS = 0, 1, slice(2, 5), 5, slice(6, None)
+# The moments that follow one for each species. LEAK is fitted, with the help of the next two where
+# they are safe and useful (see blend.py), and the rest check the fit.
+LEAK, CLUMPING, MIXING = range(3)
+DIRECTIONS, SECOND_NEIGHBOURS, OVERLAPS = slice(3, 6), 6, slice(7, None)
 
 _CLASS_WIDTH = 0.3  # patterns whose weights differ by less, in logarithms, are counted together
 _MAX_BLOCKS = 12
@@ -44,18 +47,6 @@ class Moments(NamedTuple):
 def channel_pairs(sample: Sample) -> list[tuple[int, int]]:
     """The order of OVERLAPS."""
     return list(combinations(range(len(sample.channels)), 2))
-
-
-def weighting_rate(layout: Layout, rate: float) -> float:
-    """Weights for a rate too small to detect would only give the moment a heavy tail."""
-    return float(min(max(rate, layout.wall_count**-0.5), 0.15))
-
-
-def cluster_odds(seeding: Floats) -> tuple[Floats, Floats]:
-    """For each pattern, how much likelier two and three wells show it if joined than if apart."""
-    lit = channels_of(np.arange(1 << len(seeding)), len(seeding))
-    two, three = (2 - seeding) / seeding, (3 - 3 * seeding + seeding**2) / seeding**2
-    return np.exp(lit @ np.log(two)), np.exp(lit @ np.log(three))
 
 
 def moments_of(sample: Sample, rate: float, seeding: Floats) -> Moments:
@@ -75,6 +66,7 @@ def moments_of(sample: Sample, rate: float, seeding: Floats) -> Moments:
         sample.species,
         np.array([(*pair, 0) for pair in pairs], np.int64),
         far_stretch=(1 if near_critical < 0.35 else 3) if local else 0,
+        frequencies=pattern_frequencies(sample, rate, seeding),
     )
     slots = counting.slots(plan)
     weights = np.repeat(_with_checks(group_weights, sample)[None], len(slots), axis=0)
@@ -86,6 +78,10 @@ def moments_of(sample: Sample, rate: float, seeding: Floats) -> Moments:
     else:
         weights[:, :, CHANCE_PAIR] = -by_chance
         weights[:, :, CHANCE_TRIPLE] = -slots[:, TRIANGLES, None, None] * weights[:, :, TRIANGLES]
+    species = len(sample.species)
+    if sample.unevenness is None and species == len(sample.channels) > 1:
+        # What LEAK subtracted, to first order: a square would bias the rate on small chips.
+        weights[:, :, CHANCE_MATCH, species + MIXING] = 2 * by_chance[..., species + LEAK]
     blocks, groups, _, moments = weights.shape
     whole = np.zeros((blocks, groups * TALLIES + len(pairs), moments + len(pairs)))
     whole[:, : groups * TALLIES, :moments] = weights.reshape(blocks, -1, moments)
@@ -99,7 +95,7 @@ def _group_weights(sample: Sample, rate: float, seeding: Floats) -> tuple[Intege
     channels, species, hexagonal = len(seeding), len(sample.species), sample.layout.hexagonal
     leak = weighting_rate(sample.layout, rate)
     odds = leak / (1 - leak)
-    two, three = cluster_odds(seeding)
+    two, three = cluster_odds(sample, seeding)
     # The chances, given that the wells agree, that walls are open.
     pair_open = odds * two / (1 + odds * two)
     one, both, every = 3 * odds * two, 3 * odds**2 * three, odds**3 * three
@@ -109,8 +105,9 @@ def _group_weights(sample: Sample, rate: float, seeding: Floats) -> tuple[Intege
 
     _, class_of_pattern = np.unique(np.log(pair_open / leak) // _CLASS_WIDTH, return_inverse=True)
     classes = class_of_pattern.max() + 1
-    lit = channels_of(np.arange(len(two)), channels).T
-    mean = np.vstack([class_of_pattern == np.arange(classes)[:, None], lit]) * agreeing
+    mean = (
+        np.vstack([class_of_pattern == np.arange(classes)[:, None], sample.patterns.T]) * agreeing
+    )
     mean /= mean.sum(axis=1, keepdims=True)
     open_in_pair, open_alone, joined = mean @ pair_open, mean @ one, mean @ (both + every)
 
@@ -138,8 +135,8 @@ def _group_weights(sample: Sample, rate: float, seeding: Floats) -> tuple[Intege
 def _with_checks(weights: Floats, sample: Sample) -> Floats:
     """Add moments that the fit does not use, scaled like LEAK so that they read as rates."""
     slots, walls = sample.slots, sample.layout.wall_count
-    checks = np.zeros((TALLIES, 4))
+    checks = np.zeros((TALLIES, 5))  # the first is room for MIXING
     present = slots[NEAR] > 0
-    checks[NEAR, :3] = present * (np.diag(walls / np.maximum(slots[NEAR], 1)) - 1)
-    checks[SECOND, 3] = walls / max(slots[SECOND], 1)
+    checks[NEAR, 1:4] = present * (np.diag(walls / np.maximum(slots[NEAR], 1)) - 1)
+    checks[SECOND, 4] = walls / max(slots[SECOND], 1)
     return np.concatenate([weights, weights[:, ALONG, -2, None, None] * checks], axis=2)

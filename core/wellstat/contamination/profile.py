@@ -8,7 +8,7 @@ import numpy as np
 from wellstat.contamination.counting import count_simulated
 from wellstat.contamination.curve import Curve
 from wellstat.contamination.layout import Floats, Integers
-from wellstat.contamination.moments import CLUMPING, LEAK, Moments
+from wellstat.contamination.moments import LEAK, Moments
 from wellstat.contamination.sample import Sample
 from wellstat.work import Work
 
@@ -17,7 +17,6 @@ _MAX_RUNS = 400
 _DEGREES_OF_FREEDOM = 150  # of the simulated variance
 _TELLING_WELLS = 8000  # over all runs, for the rare pairs of a sparse chip to show
 _RUNS_PER_SLOPE = 16
-_LARGE_CLUSTERS = 0.45  # of the critical rate
 _GRID = np.arange(4 * 24 + 1) / 24  # points from each simulated rate to the next
 
 
@@ -32,9 +31,19 @@ class Profile(NamedTuple):
     chances: Floats  # (rates, species) that match the chip
     matched: bool  # the simulated chances were near enough to those for a linear step
     gap: Floats
-    variance: Floats
+    covariance: Floats
     third: Floats
-    with_leak: Floats  # the covariance with LEAK
+
+    @property
+    def variance(self) -> Floats:
+        return self.covariance.diagonal(axis1=1, axis2=2)
+
+    def blended(self, helper: int, own: float, share: float) -> "Profile":
+        """With `own` × LEAK + `share` × the helper's column in the place of LEAK."""
+        mix = np.eye(self.gap.shape[1])
+        mix[[LEAK, helper], LEAK] = own, share
+        covariance = mix.T @ self.covariance @ mix
+        return self._replace(gap=self.gap @ mix, covariance=covariance, third=self.third @ mix**3)
 
     def at(self, values: Floats, rates: Floats | float) -> Floats:
         """Values at other rates, along straight lines that go on past the last."""
@@ -110,28 +119,20 @@ def profile_of(
     gap[:, rest:] += 1 - unseeded
 
     noise = (found[:, :, :runs] - mean) @ to_columns
-    if rates[1] > _LARGE_CLUSTERS * sample.layout.critical_rate:
-        both = [LEAK, CLUMPING]
-        slope = np.maximum(gap[1, both] - gap[-1, both], 1e-9) / (rates[-1] - rates[1])
-        weights = slope / (np.square(noise[:, 2, :, both]).sum(axis=(1, 2)) / runs + 1)
-        gap[:, LEAK], noise[..., LEAK] = gap[:, both] @ weights, noise[..., both] @ weights
     # Clusters cross from a block into the next, so their covariance counts too.
     around = noise.copy()
     around[1:] += noise[:-1]
     around[:-1] += noise[1:]
     # The mean and the variance are themselves simulated, which widens the interval a little.
     scale = (1 + 1 / runs + 2.4 / (runs * _freedom_per_run(moments))) / (runs - 1)
-    square = noise * noise
-    variance = np.maximum(np.einsum("bnrm,bnrm->nm", noise, around), square.sum(axis=(0, 2)) / 4)
+    by_node = noise.transpose(1, 3, 0, 2).reshape(nodes, noise.shape[3], -1)
+    within = by_node @ by_node.mT
+    covariance = by_node @ around.transpose(1, 0, 2, 3).reshape(nodes, -1, noise.shape[3])
+    # With few runs, chance alone could make those covariances cancel a variance.
+    shortfall = np.maximum(within / 4 - covariance, 0) * np.eye(noise.shape[3])
     error = np.sqrt((room + 1 / sample.layout.wells) / sample.layout.wells)
     matching = np.clip(chances + correction, 0, 1)
     near = np.abs(matching - chances) <= 3 * error + 0.6 * np.sqrt(error * room)
-    return Profile(
-        rates,
-        matching,
-        bool(near[1:].all()),
-        gap,
-        variance * scale,
-        np.einsum("bnrm,bnrm->nm", square, noise) / runs,
-        np.einsum("bnrm,bnr->nm", noise, around[..., LEAK]) * scale,
-    )
+    third = np.einsum("nmr,nmr,nmr->nm", by_node, by_node, by_node) / runs
+    covariance = (covariance + shortfall) * scale
+    return Profile(rates, matching, bool(near[1:].all()), gap, covariance, third)

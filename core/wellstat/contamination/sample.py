@@ -40,9 +40,15 @@ class Sample:
         return self.telling_wells >= _FEWEST_TELLING_WELLS and self.layout.wall_count > 0
 
     @cached_property
+    def patterns(self) -> Mask:
+        """(patterns, channels): which patterns show which channels."""
+        channels = len(self.channels)
+        return (np.arange(1 << channels)[:, None] >> np.arange(channels) & 1).astype(bool)
+
+    @cached_property
     def carriers(self) -> Mask:
         """(species, channels): which species light which channels."""
-        return channels_of(self.species, len(self.channels))
+        return self.patterns[self.species]
 
     def seeding(self, chances: Floats) -> Floats:
         """Each channel's seeding probability, from the chances of the species that light it."""
@@ -66,10 +72,6 @@ class Sample:
             return board_of(self.layout, self.species)
         variance = self.carriers @ self.unevenness / self.carriers.sum(axis=1)
         return board_of(self.layout, self.species, variance)
-
-
-def channels_of(patterns: Integers, channels: int) -> Mask:
-    return (patterns[:, None] >> np.arange(channels) & 1).astype(bool)
 
 
 def sample_of(lattice: Lattice, positive: Mask, used: Mask) -> Sample:

@@ -41,7 +41,7 @@ def test_abc_is_calibrated_over_its_prior_on_small_chips():
         seeding, rate = rng.uniform(0.05, 0.5, 2), rng.uniform(0, 0.1)
         posterior = fit_chip(chip_of(seeding, rate, seed, shape=(25, 25)), options).posterior
         draws = [posterior.rate, *posterior.seeding_probability.values()]
-        ranks.append((np.array(draws).T < [rate, *seeding]).mean(axis=0))
+        ranks.append(([rate, *seeding] > np.array(draws).T).mean(axis=0))
     for level in (0.5, 0.9):
         inside = (abs(np.array(ranks) - 0.5) < level / 2).mean(axis=0)
         assert inside == pytest.approx([level] * 3, abs=3 * (level * (1 - level) / 200) ** 0.5)

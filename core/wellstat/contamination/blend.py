@@ -1,0 +1,48 @@
+"""Two more moments that sharpen the rate, each where it can be trusted."""
+
+import numpy as np
+
+from wellstat.contamination.curve import Curve
+from wellstat.contamination.moments import CLUMPING, LEAK, MIXING
+from wellstat.contamination.profile import Profile
+
+_LARGE_CLUSTERS = 0.5  # of the critical rate
+_LEAK_SCORES = (2.0, 3.5)  # MIXING fades in between these...
+_CONFLICT_SCORES = (2.3, 3.3)  # ...and out between these
+
+
+def blend(profiles: list[Profile], by_neighbours: Curve) -> list[Profile]:
+    if profiles[0].rates[-1] > _LARGE_CLUSTERS * by_neighbours.rates[-1]:
+        return [_with_clumping(profile) for profile in profiles]
+    share = _trust_in_mixing(profiles, by_neighbours)
+    return [profile.blended(MIXING, 1, share) for profile in profiles] if share else profiles
+
+
+def _with_clumping(profile: Profile) -> Profile:
+    """Weigh agreement and lone positives by how clearly each still changes with the rate."""
+    both, rates = [LEAK, CLUMPING], profile.rates
+    slope = np.maximum(profile.gap[1, both] - profile.gap[-1, both], 1e-9) / (rates[-1] - rates[1])
+    return profile.blended(CLUMPING, *(slope / (profile.variance[-1, both] + 1)))
+
+
+def _trust_in_mixing(profiles: list[Profile], by_neighbours: Curve) -> float:
+    """Leaks also put colours together in one well, which on a full chip is half the evidence.
+
+    But so do linked targets. So mixing only refines a leak that the neighbours have already shown,
+    and only while the two agree on its size.
+    """
+    shown = float(np.interp(by_neighbours.scores()[0], _LEAK_SCORES, (0, 1)))
+    if not shown:
+        return 0
+    rate, both = by_neighbours.estimate(), [LEAK, MIXING]
+    summed = profiles[0]._replace(
+        gap=np.sum([one.gap[:, both] for one in profiles], axis=0),
+        covariance=np.sum([one.covariance[:, both][:, :, both] for one in profiles], axis=0),
+    )
+    slope = summed.gap[1] - summed.gap[-1]
+    conflict = np.array([-slope[1] / max(slope[0], 1e-12), 1])  # free of the rate's own error
+    variance = conflict @ summed.at(summed.covariance, rate) @ conflict
+    if variance <= 0:
+        return 0
+    score = abs(summed.at(summed.gap, rate)[1]) / np.sqrt(variance)
+    return shown * float(np.interp(score, _CONFLICT_SCORES, (1, 0)))
