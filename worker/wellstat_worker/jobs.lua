@@ -223,7 +223,7 @@ function operations.sweep(lease, retention, lost_error)
   lease = lease * SECOND
   -- After a gap in the sweeps Redis may have been away, so workers get time to renew.
   if now - (call('GETSET', 'swept', now) or 0) > lease / 2 then
-    for _, id in ipairs(due('leases', now + lease / 2)) do
+    for _, id in ipairs(call('ZRANGEBYSCORE', 'leases', '-inf', now + lease / 2)) do
       call('ZADD', 'leases', now + lease / 2, id)
     end
   end

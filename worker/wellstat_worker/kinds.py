@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -76,7 +77,7 @@ KINDS: dict[Kind, Recipe] = {
 
 @dataclass(frozen=True)
 class JobInput:
-    """`packed` is a line of JSON, then the panels one after another."""
+    """`packed` is a line of JSON and then each panel, deflated."""
 
     kind: Kind
     lane: Lane
@@ -94,13 +95,15 @@ def pack(
         "source": source and source.model_dump(mode="json"),
         "panels": {name: len(chip) for name, chip in chips.items()},
     }
-    packed = b"".join([json.dumps(header).encode(), b"\n", *chips.values()])
+    plain = b"".join([json.dumps(header).encode(), b"\n", *chips.values()])
+    deflater = zlib.compressobj(strategy=zlib.Z_RLE)  # on chips, the quickest and the tightest
+    packed = deflater.compress(plain) + deflater.flush()
     lane: Lane = "quick" if KINDS[kind].cost(options, panels) <= QUICK_COST else "long"
-    return JobInput(kind, lane, packed, hashlib.sha256(packed).hexdigest())
+    return JobInput(kind, lane, packed, hashlib.sha256(plain).hexdigest())
 
 
 def unpack(kind: Kind, packed: bytes) -> tuple[Model, dict[str, Chip], Source | None]:
-    stream = io.BytesIO(packed)
+    stream = io.BytesIO(zlib.decompress(packed))
     header = json.loads(stream.readline())
     return (
         KINDS[kind].options.model_validate(header["options"]),
