@@ -36,8 +36,8 @@ def _nothing_outside(sample: Sample) -> Floats:
     return sample.tallies[:, WELLS] / sample.layout.wells @ _subset_sums(len(sample.channels))[0]
 
 
-def rough_curve(sample: Sample, critical: float, local: bool) -> Curve:
-    """Agreeing neighbours against the chip's own patterns or, if `local`, against nearby pairs."""
+def rough_curves(sample: Sample, critical: float) -> tuple[Curve, Curve]:
+    """Agreeing neighbours against the chip's own patterns, and against nearby pairs."""
     tallies, slots, walls = sample.tallies, sample.slots, sample.layout.wall_count
     rates = _GRID * critical
     joined = rates + 3 * slots[TRIANGLES] / walls * rates**2 + 2 * rates**3
@@ -51,18 +51,22 @@ def rough_curve(sample: Sample, critical: float, local: bool) -> Curve:
     rate = weighting_rate(sample.layout, 0.02)
     odds, _ = cluster_odds(sample, sample.shares)
     weight = odds / (1 - rate + rate * odds)
-    baseline = tallies[:, FAR] / slots[FAR] if local and slots[FAR] else tallies[:, CHANCE_PAIR]
-    expected = (by_leak + by_chance - by_chance[0]) @ weight
-    observed = (tallies[:, NEAR].sum(axis=1) / walls - baseline) @ weight
+    expected = (by_leak + by_chance - by_chance[0]) @ weight * walls
     # Pairs come about as a Poisson count, and in clumps as clusters grow.
     pairs = walls * (np.abs(by_leak) + by_chance * (1 - np.sqrt(by_chance)) ** 2)
-    gap, clumps = walls * (max(observed, 0) - expected), 1 + 4 * rates
-    return Curve(rates, gap, pairs @ weight**2 * clumps, pairs @ weight**3 * clumps**3)
+    clumps, near = 1 + 4 * rates, weight @ tallies[:, NEAR].sum(axis=1)
+    cumulants = pairs @ weight**2 * clumps, pairs @ weight**3 * clumps**3
+    overall = weight @ tallies[:, CHANCE_PAIR]
+    nearby = weight @ tallies[:, FAR] / slots[FAR] if slots[FAR] else overall
+    return (
+        Curve(rates, max(near - walls * overall, 0) - expected, *cumulants),
+        Curve(rates, max(near - walls * nearby, 0) - expected, *cumulants),
+    )
 
 
 def plausible_rate(sample: Sample) -> float:
     """A rate a little above the truth that uneven loading does not inflate."""
-    curves = (rough_curve(sample, sample.layout.critical_rate, local) for local in (False, True))
+    curves = rough_curves(sample, sample.layout.critical_rate)
     overall, local = (curve.crossing(curve.gap + np.sqrt(curve.variance)) for curve in curves)
     # Large clusters reach the nearby pairs too, so the local figure falls short as the rate grows.
     return min(overall, local * (1 + 8 * local))

@@ -26,7 +26,9 @@ TALLIES = 11
 NEAR = slice(ALONG, SLANT + 1)
 
 _TILE = 128  # words counted together, in the first-level cache
-_WORDS_PER_CALL = 30_000  # under a millisecond, so that threads share evenly and a job can stop
+_WORDS_PER_CALL = (
+    15_000  # about half a millisecond, so that threads share evenly and a job can stop
+)
 _NONE = np.zeros(0, np.int64)
 
 

@@ -1,5 +1,6 @@
 """From one moment's gap to the chip at each rate, to an estimate, an interval and a p-value."""
 
+import math
 from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wellstat.contamination.layout import Floats
+from wellstat.jit import kernel
 
 _NORMAL = NormalDist()
 _SMALLEST_P_VALUE = 1e-12  # three simulated cumulants say nothing exact so far into the tail
@@ -22,23 +24,24 @@ def tail(score: float) -> float:
     return max(_NORMAL.cdf(-score), _SMALLEST_P_VALUE)
 
 
+@kernel
 def normal_score(gap: Floats, variance: Floats, third: Floats) -> Floats:
-    """How unusual a gap is, on the normal scale, given its simulated variance and third cumulant.
+    """How unusual each gap is, on the normal scale, given its variance and third cumulant.
 
     On small or sparse chips a moment is a weighted count of a few pairs, far from normal. It is
     treated as the shifted, scaled Poisson count with the same cumulants, whose mid-p value comes
     from the Wilson–Hilferty approximation.
     """
-    deviation = np.sqrt(np.maximum(variance, 1e-12))
-    side = np.where(third < 0, -1.0, 1.0)
-    skew = np.clip(np.abs(third) / deviation**3, 1e-3, 30)
-    standard, mean = side * gap / deviation, skew**-2
-    found = mean + standard / skew
-    shape = np.maximum(found, 0) + 0.5
-    score = 3 * np.sqrt(shape) * (1 - 1 / (9 * shape) - np.cbrt(mean / shape))
-    # Where no event is the usual outcome, the approximation would call it high.
-    score = np.minimum(score + np.minimum(found, 0) * skew, standard + np.minimum(skew / 2, 0.3))
-    scores: Floats = side * score
+    scores = np.empty(len(gap))
+    for index in range(len(gap)):
+        deviation, side = math.sqrt(max(variance[index], 1e-12)), math.copysign(1, third[index])
+        skew = min(max(side * third[index] / deviation**3, 1e-3), 30)
+        standard, mean = side * gap[index] / deviation, skew**-2
+        found = mean + standard / skew
+        shape = max(found, 0) + 0.5
+        score = 3 * math.sqrt(shape) * (1 - 1 / (9 * shape) - (mean / shape) ** (1 / 3))
+        # Where no event is the usual outcome, the approximation would call it high.
+        scores[index] = side * min(score + min(found, 0) * skew, standard + min(skew / 2, 0.3))
     return scores
 
 
@@ -92,4 +95,6 @@ class Curve(NamedTuple):
 
 def pooled(curves: list[Curve]) -> Curve:
     """Independent panels add their moments, and so their cumulants."""
+    if len(curves) == 1:
+        return curves[0]
     return Curve(curves[0].rates, *np.sum([curve[1:] for curve in curves], axis=0))

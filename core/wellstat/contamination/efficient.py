@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wellstat.contamination.approximate import rough_curve, seeding_chances
+from wellstat.contamination.approximate import rough_curves, seeding_chances
 from wellstat.contamination.blend import blend
 from wellstat.contamination.curve import Curve, pooled, two_sided
 from wellstat.contamination.layout import Floats
@@ -34,7 +34,7 @@ class Solution(NamedTuple):
 
 def solve(samples: list[Sample], level: float, seed: int, work: Work) -> Solution:
     critical = min(sample.layout.critical_rate for sample in samples)
-    curve = pooled([rough_curve(one, critical, one.unevenness is not None) for one in samples])
+    curve = pooled([rough_curves(one, critical)[one.unevenness is not None] for one in samples])
     rates = _rates_to_simulate(curve, level, _ROUGH_ERROR)
     # A round with a fifth of the runs finds the place, unless the closed forms already have.
     final = curve.estimate() < _TREE_LIKE * critical and _spans(rates, curve, level)
@@ -47,12 +47,14 @@ def solve(samples: list[Sample], level: float, seed: int, work: Work) -> Solutio
         curve = pooled([profile.curve(critical) for profile in profiles])
         matched = all(profile.matched for profile in profiles)
         low, high = curve.interval(level)
-        inside = high <= rates[-1] and (low >= 1.3 * rates[1] - 0.3 * rates[2] or _near_zero(rates))
-        settled = matched and inside and _spans(rates, curve, level)
+        # The lines between the rates may be drawn on a little, unless they start from 0.
+        slack = 0.25 * (rates[-1] - rates[1])
+        first, last = (0, rates[-1]) if _near_zero(rates) else (rates[1] - slack, rates[-1] + slack)
+        settled = matched and first <= low and high <= last and _spans(rates, curve, level)
         if (settled and final) or (low >= critical and rates[-1] == critical and attempt):
             break
-        final = rates[1] * (not _near_zero(rates)) <= curve.estimate() <= rates[-1] or attempt > 3
-        rates = _rates_to_simulate(curve, level, 0 if final else _ROUGH_ERROR / 2)
+        final = (matched and first <= curve.estimate() <= last) or attempt > 3
+        rates = _rates_to_simulate(curve, level, 0 if matched else _ROUGH_ERROR / 3)
     rate = Estimate(estimate=curve.estimate(), low=low, high=high)
     return Solution(rate, by_neighbours.p_value(), settled and rate.estimate < critical, profiles)
 

@@ -85,20 +85,12 @@ def fit_plate(
 def _agreement(solution: Solution) -> tuple[float, int]:
     """The p-value against one rate for all panels, and the panel furthest from it."""
     rate = solution.rate.estimate
-    gap, variance, third = np.array(
-        [
-            (
-                profile.at(profile.gap, rate)[LEAK],
-                profile.at(profile.variance, rate)[LEAK],
-                profile.at(profile.third, rate)[LEAK],
-            )
-            for profile in solution.profiles
-        ]
-    ).T
-    scores, freedom = np.abs(normal_score(gap, variance, third)), len(gap) - 1
+    columns = [
+        [one.at(values[:, LEAK], rate) for values in (one.gap, one.variance, one.third)]
+        for one in solution.profiles
+    ]
+    scores, freedom = np.abs(normal_score(*np.array(columns).T.copy())), len(columns) - 1
     # Two tests share the p-value: a chi-square for general scatter, and one for a single outlier.
-    scatter = normal_score(
-        scores @ scores - freedom, np.array(2.0 * freedom), np.array(8.0 * freedom)
-    )
-    outlier = 2 * len(gap) * tail(scores.max())
-    return min(2 * tail(float(scatter)), 2 * outlier, 1), int(scores.argmax())
+    scatter = normal_score(*np.array([[scores @ scores - freedom], [2 * freedom], [8 * freedom]]))
+    outlier = 2 * len(scores) * tail(scores.max())
+    return min(2 * tail(scatter[0]), 2 * outlier, 1), int(scores.argmax())

@@ -16,7 +16,8 @@ MIN_RUNS = 32  # their noise adds 1.5% to the estimate's error
 _MAX_RUNS = 400
 _DEGREES_OF_FREEDOM = 150  # of the simulated variance
 _TELLING_WELLS = 8000  # over all runs, for the rare pairs of a sparse chip to show
-_RUNS_PER_SLOPE = 16
+_RUNS_PER_SLOPE, _RUNS_PER_SIDE = 16, 4
+_CLOSE = 0.72  # the lowest rate over the highest, above which variances hardly differ
 _GRID = np.arange(4 * 24 + 1) / 24  # points from each simulated rate to the next
 
 
@@ -47,7 +48,7 @@ class Profile(NamedTuple):
 
     def at(self, values: Floats, rates: Floats | float) -> Floats:
         """Values at other rates, along straight lines that go on past the last."""
-        left = np.clip(np.searchsorted(self.rates, rates) - 1, 0, len(self.rates) - 2)
+        left = self.rates[1:-1].searchsorted(rates)
         share = (rates - self.rates[left]) / (self.rates[left + 1] - self.rates[left])
         return np.asarray(values[left].T * (1 - share) + values[left + 1].T * share).T
 
@@ -59,12 +60,12 @@ class Profile(NamedTuple):
 
 
 def runs_needed(sample: Sample, moments: Moments) -> int:
-    enough = _DEGREES_OF_FREEDOM / _freedom_per_run(moments), _TELLING_WELLS / sample.telling_wells
-    return min(math.ceil(max(MIN_RUNS, *enough)), _MAX_RUNS)
+    for_variance = _DEGREES_OF_FREEDOM / _freedom_per_run(len(moments.weights))
+    for_rare_pairs = _TELLING_WELLS / sample.telling_wells
+    return min(math.ceil(max(MIN_RUNS, for_variance, for_rare_pairs)), _MAX_RUNS)
 
 
-def _freedom_per_run(moments: Moments) -> float:
-    blocks = len(moments.weights)
+def _freedom_per_run(blocks: int) -> float:
     return blocks**2 / (3 * blocks - 2)
 
 
@@ -86,53 +87,78 @@ def profile_of(
     seed: int,
     work: Work,
 ) -> Profile:
-    nodes, species = chances.shape
-    pairs = math.ceil(runs / _RUNS_PER_SLOPE)
+    """Simulate in full at every rate or, if they lie close, at the middle one alone."""
+    full = [2] if rates[1] > _CLOSE * rates[-1] else [0, 1, 2, 3]
+    species, wells = len(sample.species), sample.layout.wells
+    pairs, few = math.ceil(runs / _RUNS_PER_SLOPE), math.ceil(runs / _RUNS_PER_SIDE)
     # Each species is nudged both ways on shared random numbers, by enough to change many wells.
     room = np.minimum(chances, 1 - chances)
-    step = np.clip(150 / (sample.layout.wells * pairs), 0.2 * room, 0.15)
-    nudges = np.repeat(np.vstack([-np.eye(species), np.eye(species)]), pairs, axis=0)
-    nudges = np.vstack([np.zeros((runs, species)), nudges])
-    parameters = np.empty((nodes, len(nudges), species + 1))
-    parameters[..., :-1] = np.clip(chances[:, None] + nudges * step[:, None], 0, 1)
-    parameters[..., -1] = rates[:, None]
-    streams = np.concatenate([np.arange(runs), np.arange(2 * species * pairs) % pairs] * nodes)
+    step = np.clip(150 / (wells * pairs), 0.2 * room[full], 0.15)
+    nudges = np.zeros((runs + 2 * species * pairs, species + 1))
+    nudges[runs:, :-1] = np.vstack([-np.eye(species), np.eye(species)]).repeat(pairs, axis=0)
+    points = np.column_stack([chances, rates])
+    nudged = np.clip(
+        points[full, None] + nudges * np.column_stack([step, rates[full]])[:, None], 0, 1
+    )
+    sides = np.delete(points, full, axis=0).repeat(few, axis=0)
+    streams = [np.arange(runs), np.arange(2 * species * pairs) % pairs] * len(full)
     found = simulate_moments(
-        sample, moments, parameters.reshape(-1, species + 1), streams, seed, work
-    ).reshape(len(moments.weights), nodes, len(nudges), -1)
+        sample,
+        moments,
+        np.vstack([*nudged, sides]),
+        np.concatenate([*streams, np.arange(len(sides)) % few]),
+        seed,
+        work,
+    )
+    in_full, at_sides = np.split(found, [len(full) * len(nudges)], axis=1)
+    in_full = in_full.reshape(len(found), len(full), len(nudges), -1)
 
-    nudged = found[:, :, runs:].sum(axis=0).reshape(nodes, 2, species, pairs, -1).mean(axis=3)
-    width = np.minimum(chances + step, 1) - np.maximum(chances - step, 0)
-    slopes = (nudged[:, 1] - nudged[:, 0]) / width[..., None]
-    to_chances = np.linalg.pinv(slopes[..., :species])
-    mean = found[:, :, :runs].mean(axis=2, keepdims=True)
-    miss = moments.observed - mean.sum(axis=0)
-    correction = (miss[..., :species] @ to_chances)[:, 0]
+    totals = in_full.sum(axis=0)
+    ends = totals[:, runs:].reshape(len(full), 2, species, pairs, -1).mean(axis=3)
+    width = np.minimum(chances[full] + step, 1) - np.maximum(chances[full] - step, 0)
+    to_chances, to_columns = _projections(
+        sample, chances[full], (ends[:, 1] - ends[:, 0]) / width[..., None]
+    )
+    miss = moments.observed - totals[:, :runs].mean(axis=1)
+    if len(sides):  # a few runs on the middle's random numbers show how the means differ from its
+        means = at_sides.sum(axis=0).reshape(3, few, -1).mean(axis=1)
+        miss = miss - np.insert(means - totals[0, :few].mean(axis=0), full, 0, axis=0)
+    gap = (miss[:, None] @ to_columns)[:, 0]
+    gap[:, -len(sample.channels) :] += sample.seeding(chances)
+    covariance, third = (
+        cumulant.repeat(len(rates) // len(full), axis=0)
+        for cumulant in _cumulants(in_full[:, :, :runs] @ to_columns)
+    )
+    matching = np.clip(chances + (miss[:, None, :species] @ to_chances)[:, 0], 0, 1)
+    error = np.sqrt((room + 1 / wells) / wells)
+    near = np.abs(matching - chances) <= 3 * error + 0.6 * np.sqrt(error * room)
+    return Profile(rates, matching, bool(near[1:].all()), gap, covariance, third)
 
-    unseeded = 1 - sample.seeding(chances)
-    to_channels = sample.carriers * unseeded[:, None] / np.maximum(1 - chances, 1e-12)[..., None]
-    rest = slopes.shape[2] - species
-    to_columns = np.zeros((nodes, species + rest, rest + len(sample.channels)))
+
+def _projections(sample: Sample, chances: Floats, slopes: Floats) -> tuple[Floats, Floats]:
+    """For each rate, the linear maps from a miss in the moments to the chances that close it, and
+    to a profile's columns. `slopes` is (rates, species, moments)."""
+    nodes, species, moments = slopes.shape
+    to_chances, rest = np.linalg.pinv(slopes[..., :species]), moments - species
+    to_channels = sample.carriers * (1 - sample.seeding(chances))[:, None]
+    to_channels /= np.maximum(1 - chances, 1e-12)[..., None]
+    to_columns = np.zeros((nodes, moments, rest + len(sample.channels)))
     to_columns[:, :species] = to_chances @ np.concatenate([-slopes[..., species:], to_channels], 2)
     to_columns[:, species:, :rest] = np.eye(rest)
-    gap = (miss @ to_columns)[:, 0]
-    gap[:, rest:] += 1 - unseeded
+    return to_chances, to_columns
 
-    noise = (found[:, :, :runs] - mean) @ to_columns
+
+def _cumulants(found: Floats) -> tuple[Floats, Floats]:
+    """A whole chip's covariance and third cumulants, from (blocks, rates, runs, columns)."""
+    blocks, nodes, runs, columns = found.shape
+    noise = np.ascontiguousarray((found - found.mean(axis=2, keepdims=True)).transpose(1, 3, 0, 2))
+    noise = noise.reshape(nodes, columns, -1)
+    within = noise @ noise.mT
     # Clusters cross from a block into the next, so their covariance counts too.
-    around = noise.copy()
-    around[1:] += noise[:-1]
-    around[:-1] += noise[1:]
+    across = noise[..., runs:] @ noise[..., :-runs].mT
+    covariance = within + across + across.mT
+    # With few runs, chance alone could make it cancel a variance.
+    covariance += np.maximum(within / 4 - covariance, 0) * np.eye(columns)
     # The mean and the variance are themselves simulated, which widens the interval a little.
-    scale = (1 + 1 / runs + 2.4 / (runs * _freedom_per_run(moments))) / (runs - 1)
-    by_node = noise.transpose(1, 3, 0, 2).reshape(nodes, noise.shape[3], -1)
-    within = by_node @ by_node.mT
-    covariance = by_node @ around.transpose(1, 0, 2, 3).reshape(nodes, -1, noise.shape[3])
-    # With few runs, chance alone could make those covariances cancel a variance.
-    shortfall = np.maximum(within / 4 - covariance, 0) * np.eye(noise.shape[3])
-    error = np.sqrt((room + 1 / sample.layout.wells) / sample.layout.wells)
-    matching = np.clip(chances + correction, 0, 1)
-    near = np.abs(matching - chances) <= 3 * error + 0.6 * np.sqrt(error * room)
-    third = np.einsum("nmr,nmr,nmr->nm", by_node, by_node, by_node) / runs
-    covariance = (covariance + shortfall) * scale
-    return Profile(rates, matching, bool(near[1:].all()), gap, covariance, third)
+    widening = 1 + 1 / runs + 2.4 / (runs * _freedom_per_run(blocks))
+    return covariance * widening / (runs - 1), (noise * noise * noise).sum(axis=2) / runs

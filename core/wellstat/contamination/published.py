@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from wellstat.contamination import counting
-from wellstat.contamination.approximate import rough_curve, seeding_chances
+from wellstat.contamination.approximate import rough_curves, seeding_chances
 from wellstat.contamination.curve import two_sided
 from wellstat.contamination.efficient import wilson
 from wellstat.contamination.layout import Floats
@@ -64,7 +64,7 @@ def fit_published(
 ) -> tuple[Estimate, list[Estimate]]:
     settings, model = options.published or PublishedSettings(), _Model(sample, options.seed)
     critical = sample.layout.critical_rate
-    first = min(rough_curve(sample, critical, local=False).estimate(), 0.8 * critical)
+    first = min(rough_curves(sample, critical)[0].estimate(), 0.8 * critical)
     rates = np.append(first, np.linspace(0, 0.6 * critical, settings.starts + 1)[1:-1])
     starts = np.column_stack([seeding_chances(sample, rates), rates])
     shares = np.linspace(0, 0.7, len(starts) + 1)

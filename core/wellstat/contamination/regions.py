@@ -9,6 +9,7 @@ from wellstat.contamination.tiles import Sums, grown, tile_shape, tile_sums
 from wellstat.jit import kernel
 
 _FALSE_ALARMS = 0.003  # for each search, on a sound chip
+_FURTHER_ALARMS = 0.2
 _STRAYS = 0.15  # of its expected share, that a patch may hold and still be plainly empty
 _RIM_SCORE = 4.0
 _RIM_EXCESS = 1.25
@@ -19,13 +20,17 @@ def dead_zones(targets: Mask, used: Mask, cluster_size: float) -> Mask:
     """Used wells in or beside a patch where one of the targets is all but absent."""
     dead = np.zeros_like(used)
     # Each zone left out shows better what the live wells hold, and so may uncover another.
-    for _ in range(3):
+    for again in range(4):
         live = used & ~dead
         wells, found = int(np.count_nonzero(live)), False
         for plane in targets:
             share = np.count_nonzero(plane & live) / max(wells, 1)
-            dim = 1 - (1 - share) ** 0.75  # a place that is only loaded more thinly is not dead
-            patches = _empty_patches(plane, used, dim, cluster_size, len(targets))
+            # A place that is only loaded more thinly is not dead. Once the chip is known to have
+            # dead zones, it takes less to believe in another.
+            dim, risk = (0.9, _FURTHER_ALARMS) if again else (0.75, _FALSE_ALARMS)
+            patches = _empty_patches(
+                plane, used, 1 - (1 - share) ** dim, cluster_size, risk / len(targets)
+            )
             if patches is not None and (patches & live).any():
                 dead |= patches
                 found = True
@@ -41,19 +46,19 @@ def solid_patches(positive: Mask, used: Mask, rate: float) -> Mask:
         share = np.count_nonzero(plane & used) / wells
         # Each well of a patch has about five ways of getting its colour by a leak.
         negatives = (1 - share) ** 1.6 - 5 * rate
-        patches = _empty_patches(~plane, used, negatives, 1.0, len(positive))
+        patches = _empty_patches(~plane, used, negatives, 1.0, _FALSE_ALARMS / len(positive))
         if patches is not None:
             solid |= patches
     return solid
 
 
 def _empty_patches(
-    plane: Mask, used: Mask, share: float, cluster_size: float, searches: int
+    plane: Mask, used: Mask, share: float, cluster_size: float, risk: float
 ) -> Mask | None:
-    """Windows with far less than `share` of their wells set, at two sizes."""
+    """Windows with far less than `share` of their wells set: small, large, tall and wide."""
     if not 0 < share < 1:
         return None
-    evidence = cluster_size * math.log(max(used.size * searches / 4, 1) / _FALSE_ALARMS)
+    evidence = cluster_size * math.log(max(used.size / 3, 1) / risk)
     area = evidence / -math.log1p(-share)
     if area > used.size / 2:
         return None
@@ -79,8 +84,8 @@ def _mark_windows(sums: Sums, down: int, across: int, share: float, evidence: fl
                 along += sums[plane, row, column]
                 totals[plane, row + 1, column + 1] = totals[plane, row, column + 1] + along
     marked = np.zeros((rows, columns), np.bool_)
-    for scale in (1, 2):
-        height, width = min(scale * down, rows), min(scale * across, columns)
+    for tall, wide in ((2, 2), (4, 4), (1, 5), (5, 1)):  # in halves of the smallest window
+        height, width = min(-(-tall * down // 2), rows), min(-(-wide * across // 2), columns)
         for row in range(rows - height + 1):
             wells, hits = totals[0, row + height], totals[1, row + height]
             wells_above, hits_above = totals[0, row], totals[1, row]
