@@ -17,7 +17,7 @@ _MAX_RUNS = 400
 _DEGREES_OF_FREEDOM = 150  # of the simulated variance
 _TELLING_WELLS = 8000  # over all runs, for the rare pairs of a sparse chip to show
 _RUNS_PER_SLOPE, _RUNS_PER_SIDE = 16, 4
-_CLOSE = 0.72  # the lowest rate over the highest, above which variances hardly differ
+_CLOSE = 0.28  # of the way to no leak or to critical: within it variances hardly differ
 _GRID = np.arange(4 * 24 + 1) / 24  # points from each simulated rate to the next
 
 
@@ -88,7 +88,8 @@ def profile_of(
     work: Work,
 ) -> Profile:
     """Simulate in full at every rate or, if they lie close, at the middle one alone."""
-    full = [2] if rates[1] > _CLOSE * rates[-1] else [0, 1, 2, 3]
+    scale = min(rates[-1], 1.6 * (sample.layout.critical_rate - rates[2]))
+    full = [2] if rates[-1] - rates[1] < _CLOSE * scale else [0, 1, 2, 3]
     species, wells = len(sample.species), sample.layout.wells
     pairs, few = math.ceil(runs / _RUNS_PER_SLOPE), math.ceil(runs / _RUNS_PER_SIDE)
     # Each species is nudged both ways on shared random numbers, by enough to change many wells.
@@ -130,7 +131,8 @@ def profile_of(
         for cumulant in _cumulants(in_full[:, :, :runs] @ to_columns)
     )
     matching = np.clip(chances + (miss[:, None, :species] @ to_chances)[:, 0], 0, 1)
-    error = np.sqrt((room + 1 / wells) / wells)
+    variance = covariance.diagonal(axis1=1, axis2=2)[:, -len(sample.channels) :]
+    error = np.sqrt(np.maximum(variance @ sample.carriers.T, (room + 1 / wells) / wells))
     near = np.abs(matching - chances) <= 3 * error + 0.6 * np.sqrt(error * room)
     return Profile(rates, matching, bool(near[1:].all()), gap, covariance, third)
 
