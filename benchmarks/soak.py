@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import click
 
@@ -47,6 +48,24 @@ def kill(service, target):
         service.child(target).kill()
 
 
+def unfinished(caller):
+    """Queued jobs are listed twice, since a job can move either way between two calls."""
+
+    def page(status):
+        reply = caller.get("/v1/jobs", params={"status": status, "limit": 500})
+        return reply.is_success and reply.json()
+
+    pages = (until(partial(page, status)) for status in ("queued", "running", "queued"))
+    return [job for listed in pages for job in listed["jobs"]]
+
+
+def spare_last_attempts(caller):
+    """A job that is killed three times is meant to fail, so none is killed more than twice."""
+    for job in unfinished(caller):
+        if job["attempts"] >= 2:
+            caller.ended(job["id"])
+
+
 def disturb(service, caller, jobs, kills, seed, deadline):
     """Each kill falls inside a batch of jobs, while some are queued, running and being sent."""
     choose, accepted, killed = random.Random(seed), [], Counter()
@@ -61,7 +80,8 @@ def disturb(service, caller, jobs, kills, seed, deadline):
             kill(service, target)
             killed[target] += 1
             accepted += [sent.result() for sent in sending]
-            caller.result(("/v1/fits", BODIES[0]))  # the next kill meets a working service
+            caller.ended(send(caller, jobs + batch))  # so the next kill meets a working service
+            spare_last_attempts(caller)
             click.echo(f"\r{len(accepted)} jobs, {batch + 1} kills", nl=False, err=True)
     click.echo(err=True)
     return accepted, killed
@@ -77,15 +97,6 @@ def stored_numbers(caller):
         query["cursor"] = page["next_cursor"]
 
 
-def settled(caller, seconds):
-    def unfinished(status):
-        reply = caller.get("/v1/jobs", params={"status": status})
-        return not reply.is_success or reply.json()["jobs"]
-
-    with suppress(AssertionError):  # what is left counts as lost
-        until(lambda: not any(map(unfinished, ["queued", "running", "queued"])), seconds)
-
-
 @click.command(help=__doc__.splitlines()[0])
 @click.option("--jobs", default=5000)
 @click.option("--kills", default=100)
@@ -97,7 +108,8 @@ def main(jobs, kills, seed, minutes):
         caller = Caller(service.url)
         expected = [caller.result(("/v1/fits", body)) for body in BODIES]
         accepted, killed = disturb(service, caller, jobs, kills, seed, started + 60 * minutes)
-        settled(caller, 120)
+        with suppress(AssertionError):  # what is left counts as lost
+            until(lambda: not unfinished(caller), 120)
 
         found = [caller.get(f"/v1/jobs/{job_id}").json() for job_id in accepted]
         copies = Counter(number for number in stored_numbers(caller) if number is not None)

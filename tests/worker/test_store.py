@@ -67,6 +67,12 @@ async def test_only_the_holder_of_the_lease_ends_a_job(store, script, async_scri
     assert (await store.figures()).ended == {("fit", "succeeded"): 1}
 
 
+async def test_a_claim_whose_answer_was_lost_can_be_repeated(store, script):
+    first, second = await submit(store), await submit(store)
+    assert [claim(script, lease) for lease in "aab"] == [first, first, second]
+    assert (await summary(store, first)).attempts == 1
+
+
 async def test_leases_outlast_a_gap_in_the_sweeps(store, script, async_script, settings):
     job_id = await submit(store)
     claim(script, seconds=0)

@@ -10,7 +10,7 @@ from wellstat.schema import InputError
 from wellstat.work import Work
 from wellstat_worker.jobs import JobError
 from wellstat_worker.kinds import Kind, compute
-from wellstat_worker.records import Argument, BlockingScript, UnavailableError
+from wellstat_worker.records import Argument, BlockingScript, insist
 from wellstat_worker.settings import Settings
 
 log = structlog.get_logger()
@@ -78,12 +78,7 @@ class Attempt:
 
     def _end(self, status: str, *fields: Argument) -> None:
         self.computing = False
-        while True:
-            try:
-                kept = self._call("finish", status, *fields)
-                break
-            except UnavailableError:
-                time.sleep(0.25)
+        kept = insist(self.script, "finish", self.job_id, self.lease, status, *fields)
         seconds = round(time.monotonic() - self.started, 4)
         event = "job ended" if kept else "job stopped"
         log.info(event, job_id=self.job_id, status=status if kept else None, seconds=seconds)

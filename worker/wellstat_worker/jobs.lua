@@ -178,6 +178,9 @@ end
 -- For workers. Only the holder of a job's lease can change it, so a job ends exactly once.
 
 function operations.claim(lane, lease, seconds)
+  for _, id in ipairs(call('ZRANGE', 'leases', 0, -1)) do  -- an earlier answer may have been lost
+    if operations.renew(id, lease, seconds, 0) then return {id, get(id, 'kind', 'input')} end
+  end
   local id = call('ZRANGE', 'queued:' .. lane, 0, 0)[1]
   if not id or get(id, 'format') ~= FORMAT then return end  -- another version's workers take it
   leave_status(id)

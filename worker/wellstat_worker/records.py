@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from importlib.resources import files
@@ -91,6 +92,15 @@ def blocking_script(settings: Settings) -> BlockingScript:
     return call
 
 
+def insist(script: BlockingScript, *arguments: Argument) -> Any:
+    """Repeat a call through an outage, until Redis answers."""
+    while True:
+        try:
+            return script(*arguments)
+        except UnavailableError:
+            time.sleep(0.25)
+
+
 def worker_is_up(settings: Settings) -> bool:
     """Whether slots on this machine have lately checked in for every lane."""
     script, here = blocking_script(settings), f"{socket.gethostname()} ".encode()
@@ -101,8 +111,8 @@ def worker_is_up(settings: Settings) -> bool:
     return all(any(name.startswith(here) for name in names) for names in lanes)
 
 
-def microseconds(time: datetime) -> int:
-    return (time.replace(tzinfo=time.tzinfo or UTC) - EPOCH) // MICROSECOND
+def microseconds(moment: datetime) -> int:
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // MICROSECOND
 
 
 def _time(stored: bytes | None) -> datetime | None:

@@ -14,7 +14,7 @@ from wellstat_worker.attempt import Attempt
 from wellstat_worker.delivery import consume
 from wellstat_worker.kinds import Lane
 from wellstat_worker.processes import StopSignal
-from wellstat_worker.records import UnavailableError, blocking_script
+from wellstat_worker.records import UnavailableError, blocking_script, insist
 from wellstat_worker.settings import Settings
 
 TICK_SECONDS = 0.25
@@ -58,11 +58,11 @@ class Slot:
         os._exit(0)  # without waiting for threads that may be inside compiled code
 
     def _run_next(self) -> None:
-        with self._working, suppress(UnavailableError):  # the sweeper makes up for a lost message
+        with self._working:
             if self._stop_signal.received:
-                return
-            lease = uuid.uuid4().hex
-            if claimed := self._script("claim", self._lane, lease, self._settings.lease_seconds):
+                return  # the sweeper makes up for the message
+            lease, seconds = uuid.uuid4().hex, self._settings.lease_seconds
+            if claimed := insist(self._script, "claim", self._lane, lease, seconds):
                 job_id, kind, packed = claimed
                 self._attempt = Attempt(self._script, self._settings, job_id.decode(), lease)
                 self._busy[self._place] = 1
