@@ -15,7 +15,6 @@ from wellstat.contamination.screening import screen
 from wellstat.schema import Estimate, Flag
 from wellstat.work import Work
 
-_NEAR_CRITICAL = 0.85  # of the critical rate
 _MIRRORED = {
     "hex-even-rows": "hex-odd-rows",
     "hex-odd-rows": "hex-even-rows",
@@ -75,7 +74,8 @@ def usable_rate(solution: Solution, critical: float) -> tuple[Estimate | None, l
         return None, [flags.UNMATCHED]
     if rate.high >= critical:  # the model ends there, so nothing bounds the rate from above
         return rate.model_copy(update={"high": 1.0}), [flags.NEAR_CRITICAL]
-    return rate, [flags.NEAR_CRITICAL] * (rate.high > _NEAR_CRITICAL * critical)
+    near = rate.high > 0.85 * critical and rate.estimate > 0.6 * critical
+    return rate, [flags.NEAR_CRITICAL] * near
 
 
 def spans_of(mask: Mask) -> list[tuple[int, int, int]]:

@@ -22,7 +22,7 @@ def _with_clumping(profile: Profile) -> Profile:
     """Weigh agreement and lone positives by how clearly each still changes with the rate."""
     both, rates = [LEAK, CLUMPING], profile.rates
     slope = np.maximum(profile.gap[1, both] - profile.gap[-1, both], 1e-9) / (rates[-1] - rates[1])
-    return profile.blended(CLUMPING, *(slope / (profile.variance[-1, both] + 1)))
+    return profile.blended(CLUMPING, *(slope / (profile.variance[2, both] + 1)))
 
 
 def _trust_in_mixing(profiles: list[Profile], by_neighbours: Curve) -> float:

@@ -91,7 +91,8 @@ def profile_of(
     scale = min(rates[-1], 1.6 * (sample.layout.critical_rate - rates[2]))
     full = [2] if rates[-1] - rates[1] < _CLOSE * scale else [0, 1, 2, 3]
     species, wells = len(sample.species), sample.layout.wells
-    pairs, few = math.ceil(runs / _RUNS_PER_SLOPE), math.ceil(runs / _RUNS_PER_SIDE)
+    spare = runs / (2 if sample.telling_wells > 50_000 else 1)  # a large chip shows slopes sooner
+    pairs, few = math.ceil(spare / _RUNS_PER_SLOPE), math.ceil(spare / _RUNS_PER_SIDE)
     # Each species is nudged both ways on shared random numbers, by enough to change many wells.
     room = np.minimum(chances, 1 - chances)
     step = np.clip(150 / (wells * pairs), 0.2 * room[full], 0.15)
