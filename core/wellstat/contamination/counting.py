@@ -25,7 +25,7 @@ CHANCE_PAIR, CHANCE_TRIPLE, CHANCE_MATCH = range(8, 11)
 TALLIES = 11
 NEAR = slice(ALONG, SLANT + 1)
 
-_TILE = 128  # words counted together, in the first-level cache
+_TILE = 160  # words counted together, in the first-level cache
 _WORDS_PER_CALL = (
     15_000  # about half a millisecond, so that threads share evenly and a job can stop
 )

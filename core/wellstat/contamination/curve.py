@@ -30,7 +30,7 @@ def normal_score(gap: Floats, variance: Floats, third: Floats) -> Floats:
 
     On small or sparse chips a moment is a weighted count of a few pairs, far from normal. It is
     treated as the shifted, scaled Poisson count with the same cumulants, whose mid-p value comes
-    from the Wilson–Hilferty approximation.
+    from Wilson and Hilferty's approximation or, in the upper tail, the saddlepoint's.
     """
     scores = np.empty(len(gap))
     for index in range(len(gap)):
@@ -40,6 +40,10 @@ def normal_score(gap: Floats, variance: Floats, third: Floats) -> Floats:
         found = mean + standard / skew
         shape = max(found, 0) + 0.5
         score = 3 * math.sqrt(shape) * (1 - 1 / (9 * shape) - (mean / shape) ** (1 / 3))
+        if standard > 0.5:
+            ratio = math.log(found / mean)
+            root = math.sqrt(2 * (found * ratio - found + mean))
+            score = root + math.log(2 * math.tanh(ratio / 2) * math.sqrt(found) / root) / root
         # Where no event is the usual outcome, the approximation would call it high.
         scores[index] = side * min(score + min(found, 0) * skew, standard + min(skew / 2, 0.3))
     return scores

@@ -91,6 +91,9 @@ class Layout:
             return np.array([self.start, self.end])
         filled = np.bitwise_count(self.valid).cumsum(dtype=np.int64)
         cuts = np.searchsorted(filled, np.arange(1, count) * self.wells / count)
+        # Loops over whole vectors, four at a time where there is room, leave no slow remainder.
+        unit = _VECTOR * (4 if self.end - self.start > 8 * _VECTOR * count else 1)
+        cuts = np.minimum(self.start + (cuts - self.start + unit // 2) // unit * unit, self.end)
         return np.array(sorted({self.start, *cuts.tolist(), self.end}))
 
     def pack(self, planes: Mask) -> Bits:

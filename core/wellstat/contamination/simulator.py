@@ -39,6 +39,7 @@ class Run(NamedTuple):
 
     colours: Bits
     open_walls: Bits  # towards the three neighbours ahead, then the three behind
+    generators: Bits  # the two words of state that each word of wells draws from
     scratch: Bits
     unsettled: Mask
 
@@ -50,7 +51,7 @@ def board_of(layout: Layout, species: Integers, unevenness: Floats | None = None
         bands = layout.bands(_LOADING_BANDS)
         wells = np.add.reduceat(np.bitwise_count(layout.valid).astype(float), bands[:-1])
         ramp = (wells.cumsum() - wells / 2) / layout.wells - 0.5
-        ramp /= max(np.sqrt(ramp**2 @ wells / layout.wells), 0.25)
+        ramp /= max(np.sqrt(ramp**2 @ wells / layout.wells), 0.1)
         loading = np.maximum(1 + np.outer(np.sqrt(unevenness), ramp), 0.01)
     channels = int(species.max()).bit_length()
     return Board(layout.valid, layout.walls, layout.neighbours, species, channels, bands, loading)
@@ -76,30 +77,31 @@ def _rotate(word: np.uint64, left: int) -> np.uint64:
 
 @inner
 def _draw(
-    key: np.uint64, chance: float, allowed: Bits, start: int, end: int, drawn: Bits, tied: Bits
+    key: np.uint64, chance: float, allowed: Bits, start: int, end: int, drawn: Bits, run: Run
 ) -> None:
     """Set each allowed bit with this chance: compare a random fraction with it, digit by digit."""
-    threshold = np.uint64(min(chance, 1 - 2.0**-53) * 2.0**64)
+    threshold, tied = np.uint64(min(chance, 1 - 2.0**-53) * 2.0**64), run.scratch[1]
+    firsts, seconds = run.generators[0], run.generators[1]
     for word in range(start, end):
         at = np.uint64(word)
-        below, level = np.uint64(0), allowed[at]
-        first, second = _subkey(key, 2 * word), _subkey(key, 2 * word + 1)
-        for place in range(_VECTOR_DIGITS):  # xoroshiro128++, which needs no multiplication
-            random = _rotate(first + second, 17) + first
+        below, level, first, second = np.uint64(0), allowed[at], firsts[at], seconds[at]
+        for place in range(_VECTOR_DIGITS):  # xoroshiro128+, which needs no multiplication
+            random = first + second
             second ^= first
-            first = _rotate(first, 49) ^ second ^ (second << np.uint64(21))
-            second = _rotate(second, 28)
+            first = _rotate(first, 24) ^ second ^ (second << np.uint64(16))
+            second = _rotate(second, 37)
             digit = np.uint64(0) - ((threshold >> np.uint64(63 - place)) & _ONE)
-            below |= level & digit & ~random
-            level &= ~(digit ^ random)
-        drawn[at], tied[at] = below, level
+            settled = level & (digit ^ random)
+            below |= settled & digit
+            level ^= settled
+        drawn[at], tied[at], firsts[at], seconds[at] = below, level, first, second
     rest = threshold << np.uint64(_VECTOR_DIGITS)
     for word in range(start, end):
         level = tied[np.uint64(word)]
         while level:
             lowest = level & (np.uint64(0) - level)
             level ^= lowest
-            if _subkey(~key, 64 * word + popcount(lowest - _ONE)) < rest:
+            if _subkey(key, 64 * word + popcount(lowest - _ONE)) < rest:
                 drawn[np.uint64(word)] |= lowest
 
 
@@ -164,17 +166,21 @@ def sow(board: Board, parameters: Floats, seed: int, stream: int, run: Run) -> N
     """Draw the seeds and the open walls. `parameters` is each species' chance, then the rate."""
     start, end = board.bands[0], board.bands[-1]
     key = _subkey(_subkey(_GOLDEN, seed), stream)
-    seeds, tied = run.scratch[0], run.scratch[1]
+    seeds = run.scratch[0]
+    for half in range(2):
+        state, own = run.generators[half], _subkey(key, -1 - half)
+        for word in range(start, end):
+            state[np.uint64(word)] = _subkey(own, word)
     for direction in range(3):
         if board.neighbours[direction]:
             walls, opened = board.walls[direction], run.open_walls[direction]
-            _draw(_subkey(key, direction), parameters[-1], walls, start, end, opened, tied)
+            _draw(_subkey(key, direction), parameters[-1], walls, start, end, opened, run)
     lit = 0
     for index in range(len(board.species)):
         for band in range(len(board.bands) - 1):
             chance = 1 - (1 - parameters[index]) ** board.loading[index, band]
             first, last = board.bands[band], board.bands[band + 1]
-            _draw(_subkey(key, 3 + index), chance, board.valid, first, last, seeds, tied)
+            _draw(_subkey(key, 3 + index), chance, board.valid, first, last, seeds, run)
         for channel in range(board.channels):
             if board.species[index] >> channel & 1:
                 colour = run.colours[channel]
@@ -191,6 +197,7 @@ def blank_run(board: Board) -> Run:
     return Run(
         np.zeros((board.channels, words), np.uint64),
         np.zeros((6, words), np.uint64),
+        np.empty((2, words), np.uint64),
         np.empty((2, words), np.uint64),
         np.zeros(words // _MIN_PATCH + 2, np.bool_),
     )

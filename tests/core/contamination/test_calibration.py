@@ -45,10 +45,10 @@ def test_intervals_cover_and_p_values_keep_their_size(case):
 
 @pytest.mark.parametrize("mean", [0.05, 0.5, 3, 40])
 def test_scores_give_a_poisson_counts_mid_p_value(mean):
-    counts = np.arange(1, mean + 3 * mean**0.5 + 1)
+    counts = np.arange(max(int(mean - 4 * mean**0.5), 1), mean + 4 * mean**0.5 + 2)
     exact = stats.norm.isf(stats.poisson.sf(counts, mean) + stats.poisson.pmf(counts, mean) / 2)
     cumulant = np.full(len(counts), mean)
-    assert normal_score(counts - mean, cumulant, cumulant) == pytest.approx(exact, abs=0.2)
+    assert normal_score(counts - mean, cumulant, cumulant) == pytest.approx(exact, abs=0.1)
     assert normal_score(-cumulant, cumulant, cumulant)[0] < 0.3
 
 
