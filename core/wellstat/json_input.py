@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from typing import Any
 
@@ -10,10 +11,12 @@ from wellstat.schema import InputError, TooLargeError
 # Values and names are counted before parsing, by their commas and colons.
 MAX_VALUES = 2_000_000  # each becomes a Python object
 MAX_NAMES = 200_000  # each may become several errors, which pydantic gathers without limit
-MAX_TEXT_BYTES = 2**27  # one emoji makes Python hold all the text at four bytes a character
+MAX_TEXT_BYTES = 2**27
+MAX_WIDE_BYTES = 2**24  # in strings that are not all ASCII
 FEW_VALUES, FEW_NAMES = 5000, 200
 
-_STRING_OR_ROW = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|\[([\s01,nul]++)\]', re.DOTALL)
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_STRING_OR_ROW = re.compile(_STRING.pattern + rb"|\[([\s01,nul]++)\]", re.DOTALL)
 
 
 def has_few_values(body: bytes) -> bool:
@@ -33,7 +36,8 @@ def parse_json(body: bytes) -> Any:
     _check_count(body.count(b":"), MAX_NAMES, "names")
     _check_count(len(body), MAX_TEXT_BYTES, "characters")
     try:
-        return json.loads(body, object_pairs_hook=_object)
+        text = _as_ascii(body) if len(body) > MAX_WIDE_BYTES else body
+        return json.loads(text, object_pairs_hook=_object)
     except InputError:
         raise
     except json.JSONDecodeError as error:
@@ -51,6 +55,25 @@ def _check_count(count: int, limit: int, things: str) -> None:
             f"The JSON holds over {limit:,} {things}. Send less at once, and check that any "
             "wells are written 0, 1 or null."
         )
+
+
+def _as_ascii(body: bytes) -> str:
+    """One emoji makes Python hold all the text around it at four bytes a character."""
+    if not (encoding := json.detect_encoding(body)).startswith("utf-8"):
+        body = body.decode(encoding).encode()
+    _check_count(body.count(b'"') // 2, MAX_VALUES + MAX_NAMES, "values")
+    wide_bytes = 0
+
+    def escaped(string: re.Match[bytes]) -> bytes:
+        nonlocal wide_bytes
+        text = string[0]
+        if text.isascii() and b"\\u" not in text:
+            return text
+        wide_bytes += len(text)
+        _check_count(wide_bytes, MAX_WIDE_BYTES, "bytes of text that is not ASCII")
+        return json.dumps(json.loads(text)).encode()
+
+    return _STRING.sub(escaped, body).removeprefix(BOM_UTF8).decode("ascii")
 
 
 def _row_as_string(match: re.Match[bytes]) -> bytes:
@@ -72,6 +95,6 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         raise InputError(f"The name {name!r:.60} stands twice in one object. Rename or remove one.")
     for pair in pairs:
         for text in pair:
-            if isinstance(text, str):
+            if isinstance(text, str) and not text.isascii():
                 text.encode()  # refuses half a surrogate pair, which could never be sent back
     return members

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wellstat import json_input
 from wellstat.json_input import FEW_VALUES, MAX_NAMES, MAX_VALUES, parse_chips, parse_json
 from wellstat.schema import InputError, TooLargeError
 
@@ -69,7 +70,27 @@ def test_countless_names_are_refused():
 
 @pytest.mark.parametrize("value", [b"[],", b"{},", b"0.5,", b'"",', b"1000,"])
 def test_countless_values_are_refused_before_they_are_built(value):
-    body = b"[" + value * 2 * MAX_VALUES + b"0]"
+    check_refused_in_little_memory(b"[" + value * 2 * MAX_VALUES + b"0]")
+
+
+@pytest.mark.parametrize("emoji", ["😀", r"\ud83d\ude00"])
+@pytest.mark.parametrize("strings", [1, 100])
+def test_an_emoji_cannot_multiply_a_long_text(emoji, strings):
+    string = f'"{"0" * (2 * json_input.MAX_WIDE_BYTES // strings)}{emoji}"'
+    check_refused_in_little_memory(f"[{','.join([string] * strings)}]".encode())
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.dictionaries(st.text(max_size=3), st.text(max_size=9), max_size=3), st.booleans())
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_names_in_any_script_survive_beside_a_large_chip(encoding, names, escaped):
+    value = [names, "0" * 1000]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_input, "MAX_WIDE_BYTES", 1000)
+        assert parse_json(json.dumps(value, ensure_ascii=escaped).encode(encoding)) == value
+
+
+def check_refused_in_little_memory(body):
     tracemalloc.start()
     try:
         with pytest.raises(TooLargeError):
