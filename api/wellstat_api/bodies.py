@@ -5,6 +5,7 @@ Every route reads its body here. FastAPI's own body parameters have no limit, an
 
 import asyncio
 import io
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ JSON, FORM = "application/json", "multipart/form-data"
 IN_MEMORY_BYTES = 2**19
 ALL_IN_MEMORY_BYTES = 2**28
 LARGE_BODY_BYTES = 2**24
-SILENCE_SECONDS = 30
+PACE_BYTES, PACE_SECONDS = 2**19, 30  # a slower sender would keep a scratch file from others
 
 Outcome = TypeVar("Outcome")
 Small = TypeVar("Small", bound=Model)
@@ -102,18 +103,22 @@ async def _received(request: Request, media_type: str) -> AsyncIterator[Body]:
 
 
 async def _chunks(request: Request) -> AsyncIterator[bytes]:
-    """Refuses a body that is too long, unread if it states its length, and one that stalls."""
+    """Refuses a body that is too long, unread if it states its length, and one that crawls."""
     limit = request.app.state.settings.max_body_bytes
     stated, received = int(request.headers.get("content-length", 0)), 0
-    stream = request.stream()
+    stream, waited = request.stream(), 0.0  # only time spent waiting for the sender counts
     while max(stated, received) <= limit:
+        asked = time.monotonic()
         try:
-            async with asyncio.timeout(SILENCE_SECONDS):
+            async with asyncio.timeout(PACE_SECONDS - waited):
                 chunk = await anext(stream, b"")
         except TimeoutError:
-            raise ProblemError(408, "timeout", "The body stalled. Send it again.") from None
+            detail = "The body came too slowly. Send it again, compressed or over a faster link."
+            raise ProblemError(408, "timeout", detail) from None
         if not chunk:
             return
+        kept_pace = received % PACE_BYTES + len(chunk) >= PACE_BYTES
+        waited = 0 if kept_pace else waited + time.monotonic() - asked
         received += len(chunk)
         yield chunk
     raise ProblemError(

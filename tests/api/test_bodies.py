@@ -65,7 +65,7 @@ def test_large_bodies_take_turns_and_leave_nothing(keyed_api, ann, keyed_scratch
 
 def test_bodies_in_memory_share_one_cap_which_stalled_senders_give_back(monkeypatch):
     monkeypatch.setattr(bodies, "ALL_IN_MEMORY_BYTES", 250)
-    monkeypatch.setattr(bodies, "SILENCE_SECONDS", 0.01)
+    monkeypatch.setattr(bodies, "PACE_SECONDS", 0.01)
     app = SimpleNamespace(state=SimpleNamespace(settings=Settings(), bytes_in_memory=0))
     scope = {"type": "http", "headers": [(b"content-type", b"application/json")], "app": app}
 
@@ -81,6 +81,28 @@ def test_bodies_in_memory_share_one_cap_which_stalled_senders_give_back(monkeypa
 
     assert asyncio.run(three_at_once()) == ["timeout", "timeout", "busy"]
     assert app.state.bytes_in_memory == 0
+
+
+@pytest.mark.parametrize(("chunk_bytes", "outcome"), [(1, "timeout"), (60, 6000)])
+def test_a_sender_must_keep_pace_however_long_it_takes_in_all(monkeypatch, chunk_bytes, outcome):
+    monkeypatch.setattr(bodies, "PACE_BYTES", 100)
+    now = 0
+    monkeypatch.setattr(bodies, "time", SimpleNamespace(monotonic=lambda: now))
+    app = SimpleNamespace(state=SimpleNamespace(settings=Settings(), bytes_in_memory=0))
+    scope = {"type": "http", "headers": [(b"content-type", b"application/json")], "app": app}
+
+    async def a_chunk_every_ten_seconds():
+        nonlocal now
+        await asyncio.sleep(0.001)
+        now += 10
+        return {"type": "http.request", "body": b" " * chunk_bytes, "more_body": now < 1000}
+
+    request = Request(scope, a_chunk_every_ten_seconds)
+    try:
+        found = asyncio.run(bodies.with_body(request, bodies.JSON, lambda b: b.size, quick=True))
+    except ProblemError as refusal:
+        found = refusal.code
+    assert found == outcome
 
 
 def test_no_route_leaves_its_body_to_fastapi():
