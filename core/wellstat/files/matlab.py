@@ -50,7 +50,8 @@ def variables(content: bytes) -> dict[str, NDArray[Any] | None]:
         if kind == _COMPRESSED:
             _, data = next(_elements(memoryview(zlib.decompress(data)), order))
         name, array = _variable(data, order)
-        found[name] = array
+        if name:  # MATLAB keeps the insides of strings, tables and dates in a nameless array
+            found[name] = array
     return found
 
 

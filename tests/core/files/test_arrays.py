@@ -89,3 +89,9 @@ def test_a_mat_file_with_an_unknown_number_type_is_refused():
     content[176] = 241
     with pytest.raises(InputError, match="damaged"):
         read(bytes(content))
+
+
+def test_matlabs_own_nameless_array_is_no_channel():
+    hidden = saved(savemat, {"z": np.ones((1, 50), "u1")})
+    nameless = hidden[128:].replace(b"\1\0\1\0z\0\0\0", b"\1" + bytes(7))
+    assert chip(SAME["plain mat"] + nameless).sha256() == CHIP.sha256()
