@@ -1,4 +1,7 @@
+import shutil
+
 import pytest
+from playwright.sync_api import sync_playwright
 
 from tests.api.calls import KEYS, connect
 from tests.processes import start_api, start_redis
@@ -45,3 +48,12 @@ def ann(keyed_api):
         yield client
         for job in client.get("/v1/jobs").json()["jobs"]:
             client.delete(f"/v1/jobs/{job['id']}")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    program = next(found, None)
+    assert program, "The tests need Chromium on PATH; `python3 run.py test` installs it."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])

@@ -1,12 +1,8 @@
 import json
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
-
-import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.api.calls import WAIT
 from tests.processes import start_service
@@ -52,10 +48,7 @@ def test_generated_requests_get_no_5xx_and_only_documented_answers(tmp_path):
         assert not service.events("fault")
 
 
-def test_the_interactive_docs_work_with_no_other_host(service):
-    browser = shutil.which("chromium") or shutil.which("google-chrome")
-    if not browser:
-        pytest.skip("needs Chromium")
+def test_the_interactive_docs_work_with_no_other_host(browser, service):
     elsewhere = []
 
     def only_the_service(route):
@@ -65,8 +58,7 @@ def test_the_interactive_docs_work_with_no_other_host(service):
             elsewhere.append(route.request.url)
             route.abort()
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser).new_page()
+    with browser.new_page() as page:
         page.set_default_timeout(120_000)
         page.route("**/*", only_the_service)
         page.goto(f"{service.url}/docs")

@@ -1,29 +1,18 @@
 """The page at `/`, in headless Chromium against a real service."""
 
-import shutil
 from pathlib import Path
 
 import httpx
 import pytest
 from click.testing import CliRunner
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.processes import start_service, until
 from wellstat_api.cli import main
 
-BROWSER = next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
 KEY = "a-key-for-this-test"
 
-pytestmark = pytest.mark.skipif(not BROWSER, reason="needs Chromium on PATH")
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=BROWSER, args=["--disable-quic"])
 
 
 @pytest.fixture
