@@ -72,7 +72,9 @@ def usable_rate(solution: Solution, critical: float) -> tuple[Estimate | None, l
         return None, [flags.NEAR_CRITICAL, flags.SUPERCRITICAL]
     if not solution.settled:
         return None, [flags.UNMATCHED]
-    if rate.high >= critical:  # the model ends there, so nothing bounds the rate from above
+    # The model ends at the critical rate, and just short of it upper limits prove too low.
+    close = rate.estimate > 0.85 * critical and 3 * rate.high - 2 * rate.estimate > critical
+    if close or rate.high >= critical:
         return rate.model_copy(update={"high": 1.0}), [flags.NEAR_CRITICAL]
     near = rate.high > 0.85 * critical and rate.estimate > 0.6 * critical
     return rate, [flags.NEAR_CRITICAL] * near

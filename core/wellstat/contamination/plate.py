@@ -31,6 +31,9 @@ def fit_plate(
         raise InputError(f"A plate needs 1 to {MAX_PANELS} panels; this one has {len(panels)}.")
     names, done = list(panels), np.zeros(len(panels))
 
+    def threads() -> int:
+        return max(work.threads() // len(panels), 1)
+
     def fit_panel(index: int) -> tuple[FitResult, Sample | None]:
         name = names[index]
 
@@ -39,7 +42,7 @@ def fit_plate(
             work.report(0.8 * float(done.mean()))
 
         try:
-            result, analysis = fit_and_analyse(panels[name], options, replace(work, report=report))
+            result, analysis = fit_and_analyse(panels[name], options, Work(report, threads))
         except InputError as error:
             raise InputError(f"Panel {name}: {error}") from error
         # Whether a panel gave a rate of its own must not decide, as that depends on its leaks.
