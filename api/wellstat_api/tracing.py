@@ -6,7 +6,6 @@ The line names the route, never the path, the query or the headers, which hold s
 import re
 import secrets
 import time
-import traceback
 
 import structlog
 from starlette.requests import ClientDisconnect
@@ -14,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wellstat_api.metrics import REQUEST_SECONDS
 from wellstat_api.problems import ProblemError
+from wellstat_worker.logs import fault_fields
 
 PROBES = ("/healthz", "/readyz", "/metrics")  # asked every few seconds, so logged at `debug`
 CALLER_LEFT = 499  # as nginx logs it
@@ -51,9 +51,7 @@ class Trace:
         except ClientDisconnect:
             pass
         except Exception as error:
-            # Without the message, which may quote the input.
-            frames = traceback.format_tb(error.__traceback__) + getattr(error, "__notes__", [])
-            log.error("fault", request_id=request_id, error=type(error).__name__, frames=frames)
+            log.error("fault", request_id=request_id, **fault_fields(error))
             if status == CALLER_LEFT:
                 detail = "A fault in wellstat, not in your request. Report it with the request_id."
                 fault = ProblemError(500, "internal_error", detail)

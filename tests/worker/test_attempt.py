@@ -1,10 +1,12 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
+from structlog.testing import capture_logs
 
 from tests.worker.jobs import FIT, claim, submit
 from wellstat.contamination.options import FitOptions
-from wellstat_worker.attempt import Attempt
+from wellstat_worker.attempt import MAX_RESULT_BYTES, Attempt
 from wellstat_worker.kinds import pack
 from wellstat_worker.slot import share_of_cores
 
@@ -26,6 +28,27 @@ async def test_a_job_that_raises_fails_at_once_with_a_reason(
     failed = (await store.get("lab", job_id)).summary
     assert (failed.status, failed.attempts, failed.error.code) == ("failed", 1, code)
     assert message in failed.error.message
+
+
+@pytest.mark.parametrize(
+    ("outcome", "code"),
+    [
+        (lambda *_: bytes(MAX_RESULT_BYTES + 1), "invalid_input"),
+        (MemoryError, "out_of_memory"),
+        (KeyError("a patient's name"), "internal_error"),
+    ],
+)
+async def test_a_job_ends_whatever_comes_of_it_and_its_data_stay_out_of_the_log(
+    store, script, settings, monkeypatch, outcome, code
+):
+    monkeypatch.setattr("wellstat_worker.attempt.compute", Mock(side_effect=outcome))
+    job_id = await submit(store)
+    with capture_logs() as logged:
+        Attempt(script, settings, claim(script), "lease").run(FIT.kind, FIT.packed, lambda: 1)
+    assert (await store.get("lab", job_id)).summary.error.code == code
+    assert job_id in str(logged)
+    assert "patient" not in str(logged)
+    assert "exc_info" not in str(logged)
 
 
 async def test_work_stops_at_its_first_report_after_a_cancel(store, script, settings):

@@ -6,12 +6,16 @@ from dataclasses import dataclass, field
 
 import structlog
 
-from wellstat.schema import InputError
+from wellstat.schema import InputError, TooLargeError
 from wellstat.work import Work
 from wellstat_worker.jobs import JobError
 from wellstat_worker.kinds import Kind, compute
+from wellstat_worker.logs import fault_fields
 from wellstat_worker.records import Argument, BlockingScript, insist
 from wellstat_worker.settings import Settings
+
+# Redis refuses a value of 512 MiB, and a caller must get one within the store's timeout.
+MAX_RESULT_BYTES = 2**27
 
 log = structlog.get_logger()
 
@@ -36,12 +40,16 @@ class Attempt:
     def run(self, kind: Kind, packed: bytes, threads: Callable[[], int]) -> None:
         try:
             result = compute(kind, packed, Work(self._report, threads))
+            _check_storable(result)
         except StoppedError:
             log.info("job stopped", job_id=self.job_id)
         except InputError as error:
             self._fail(JobError(code="invalid_input", message=str(error)))
-        except Exception:
-            log.exception("job raised", job_id=self.job_id)
+        except MemoryError:
+            message = "The job ran out of memory. Send less at once, or ask the operator for more."
+            self._fail(JobError(code="out_of_memory", message=message))
+        except Exception as error:
+            log.error("job raised", job_id=self.job_id, **fault_fields(error))
             message = "The job met a fault in wellstat. The operator's log has it under this id."
             self._fail(JobError(code="internal_error", message=message))
         else:
@@ -85,3 +93,11 @@ class Attempt:
 
     def _call(self, operation: str, *arguments: Argument) -> bool:
         return bool(self.script(operation, self.job_id, self.lease, *arguments))
+
+
+def _check_storable(result: bytes) -> None:
+    if len(result) > MAX_RESULT_BYTES:
+        raise TooLargeError(
+            f"The result is over {MAX_RESULT_BYTES // 2**20} MiB, which is too large to keep. "
+            "Ask for fewer `abc.draws`, or split the plate."
+        )

@@ -19,7 +19,7 @@ Metadata = Annotated[
 
 
 class JobError(Model):
-    code: Literal["invalid_input", "time_limit", "worker_lost", "internal_error"]
+    code: Literal["invalid_input", "time_limit", "out_of_memory", "worker_lost", "internal_error"]
     message: str
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import traceback
 from contextlib import suppress
 
 import structlog
@@ -22,6 +23,12 @@ class _Stderr:
             os.write(2, f"{line}\n".encode(errors="replace"))
 
     debug = info = warning = error = critical = msg
+
+
+def fault_fields(error: Exception) -> dict[str, object]:
+    """What to log of an exception: not its message, which may quote the input."""
+    frames = traceback.format_tb(error.__traceback__) + getattr(error, "__notes__", [])
+    return {"error": type(error).__name__, "frames": frames}
 
 
 def configure_logging(settings: Settings) -> None:
