@@ -15,6 +15,8 @@ import polars as pl
 from wellstat.schema import InputError, TooLargeError
 
 MAX_CELLS = 120_000_000
+# Blank and short lines are filled out to the table's width, at 16 bytes a cell.
+FREE_CELLS, CELLS_PER_BYTE = 8_000_000, 2
 MAX_COLUMNS = 20_000
 MAX_LINE_BYTES = 2**20
 HEAD_LINES = 300
@@ -117,8 +119,11 @@ class TextSheet(Sheet):
                     )
 
     def _cells(self, after: int, width: int, types: Mapping[int, pl.DataType]) -> pl.DataFrame:
-        if len(self.text) * width > MAX_CELLS and self.text.count(b"\n") * width > MAX_CELLS:
-            raise TooLargeError(f"The table has over {MAX_CELLS:,} cells. Split it.")
+        limit = min(MAX_CELLS, FREE_CELLS + CELLS_PER_BYTE * len(self.text))
+        if len(self.text) * width > limit and self.text.count(b"\n") * width > limit:
+            raise TooLargeError(
+                f"The table spans over {limit:,} cells. Remove blank ones, or split it."
+            )
         for guesses in (types, {}) if types else ({},):
             with suppress(pl.exceptions.PolarsError):
                 return pl.read_csv(

@@ -134,6 +134,7 @@ def _order(table: Table, channels: dict[str, Channel]) -> NDArray[np.int32]:
             "With a channel column, each line needs a row and a column, or a `partition` "
             "number, to tell which well it is. Name them in `columns`."
         )
+    check_size(1, len(calls))
     return np.arange(len(calls), dtype=np.int32)
 
 

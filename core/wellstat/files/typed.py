@@ -1,6 +1,7 @@
 """A grid of calls as typed in a spreadsheet, perhaps with titles and numbered edges."""
 
 import re
+import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -50,7 +51,7 @@ def read_grids(sheet: Sheet, notes: list[str]) -> dict[str, NDArray[np.int8]]:
             continue
         is_numbers = numbers_columns(cells)
         if not is_numbers and not _is_title(cells):
-            blocks[-1].lines.append((number, cells))
+            blocks[-1].lines.append((number, list(map(sys.intern, cells))))  # a word is kept once
             continue
         skipped.append(number)
         if blocks[-1].lines:
