@@ -54,7 +54,7 @@ def fit(
       2  a file or an option cannot be used
       3, 4, 5  with --check: the verdict is fail, unreliable, inconclusive
     """
-    labels = as_mapping("--metadata", metadata)
+    labels = as_mapping("--metadata", metadata, str.partition)
     outputs = Outputs(files, {"report.html": report, "map.png": map_, "result.csv": csv})
     run: Callable[[FileToFit, Work], Fitted] = fit_here
     if url:

@@ -1,6 +1,6 @@
 """Command-line options made from a pydantic model, so that each is declared once."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import wraps
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -97,11 +97,14 @@ def _option(path: FieldPath, field: FieldInfo) -> Callable[[Command], Command]:
     return click.option(flag, "_".join(path), help=help_text.strip(), **settings)
 
 
-def as_mapping(flag: str, pairs: tuple[str, ...]) -> dict[str, str]:
+def as_mapping(
+    flag: str, pairs: tuple[str, ...], split: Callable[[str, str], Sequence[str]] = str.rpartition
+) -> dict[str, str]:
+    """By default a further = belongs to the name, since the value is a number."""
     mapping: dict[str, str] = {}
     for pair in pairs:
-        name, _, value = click.format_filename(pair).rpartition("=")  # mends bytes outside UTF-8
-        if not name or name in mapping:
+        name, sign, value = split(click.format_filename(pair), "=")  # mends bytes outside UTF-8
+        if not (name and sign) or name in mapping:
             raise BadInput(f"{flag} takes NAME=VALUE, once for each name; got {pair!r}.")
         mapping[name] = value
     return mapping

@@ -101,6 +101,12 @@ def test_no_output_replaces_an_input_or_another_output(line):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+def test_a_metadata_value_may_hold_an_equals_sign():
+    assert run("fit sound.json --metadata note=pH=7 --report out.html").exit_code == 0
+    assert "<dt>note</dt><dd>pH=7</dd>" in Path("out.html").read_text()
+    assert run("fit sound.json --metadata note").exit_code == 2
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and free-form file names")
 def test_a_latin_1_name_and_a_full_disk():
     name = Path("leaky.json").rename(os.fsdecode(b"caf\xe9.json")).name
