@@ -10,7 +10,7 @@ from wellstat.files.names import choose, key, listed
 from wellstat.files.planes import UNKNOWN
 from wellstat.files.schema import ReadOptions
 from wellstat.files.sheets import LINE, Sheet
-from wellstat.files.typed import numbers_columns, spread, starts_grid
+from wellstat.files.typed_grid import numbers_columns, spread, starts_grid
 from wellstat.files.values import NUMERIC, Column, call_of
 from wellstat.schema import InputError
 

@@ -7,7 +7,7 @@ from wellstat.files.names import ONLY_PANEL, choose, listed
 from wellstat.files.schema import ReadOptions
 from wellstat.files.sheets import Sheet, TextSheet
 from wellstat.files.table import read_panels
-from wellstat.files.typed import read_grids, starts_grid
+from wellstat.files.typed_grid import read_grids, starts_grid
 from wellstat.files.unpack import ZIP, is_workbook, members
 from wellstat.files.workbook import worksheets
 from wellstat.schema import InputError

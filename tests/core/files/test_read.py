@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import savemat
 
-from tests.core.files import test_arrays, test_table, test_typed
+from tests.core.files import test_arrays, test_table, test_typed_grid
 from tests.core.files.samples import (
     CALLS,
     CHIP,
@@ -152,7 +152,7 @@ def as_bytes(content):
 
 
 FILES = [
-    as_bytes(f) for tests in (test_table, test_typed, test_arrays) for f in tests.SAME.values()
+    as_bytes(f) for tests in (test_table, test_typed_grid, test_arrays) for f in tests.SAME.values()
 ]
 
 
