@@ -29,7 +29,7 @@ LARGE_BODY_BYTES = 2**24
 PACE_BYTES, PACE_SECONDS = 2**19, 30  # a slower sender would keep a scratch file from others
 
 Outcome = TypeVar("Outcome")
-Small = TypeVar("Small", bound=Model)
+Parsed = TypeVar("Parsed", bound=Model)
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,9 @@ class Body:
     def read(self) -> bytes:
         return self.content.read_bytes() if isinstance(self.content, Path) else self.content
 
+    def parsed(self, model: type[Parsed]) -> Parsed:
+        return model.model_validate(parse_json(self.read()))
+
 
 async def with_body(
     request: Request, media_type: str, use: Callable[[Body], Outcome], *, quick: bool = False
@@ -62,13 +65,9 @@ async def with_body(
         return await offload(_use, use, body, large=body.size > LARGE_BODY_BYTES)
 
 
-async def read_small(request: Request, model: type[Small]) -> Small:
+async def read_small(request: Request, model: type[Parsed]) -> Parsed:
     """A JSON body whose model is small enough to come back from a helper."""
-    return await with_body(request, JSON, partial(_validated, model), quick=True)
-
-
-def _validated(model: type[Small], body: Body) -> Small:
-    return model.model_validate(parse_json(body.read()))
+    return await with_body(request, JSON, partial(Body.parsed, model=model), quick=True)
 
 
 def _use(use: Callable[[Body], Outcome], body: Body) -> Outcome:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from wellstat_worker.store import Figures
+from wellstat_worker.figures import Figures
 
 _PROCESS = CollectorRegistry()
 ProcessCollector(registry=_PROCESS)

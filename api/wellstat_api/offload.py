@@ -29,9 +29,7 @@ PRELOADED = (
     "wellstat.files.read",
     "wellstat.files.spreadsheet",
     "wellstat_api.app",
-    "wellstat_api.reports.map",
     "wellstat_api.reports.page",
-    "wellstat_api.reports.table",
 )
 
 Arguments = TypeVarTuple("Arguments")

@@ -37,7 +37,7 @@ class Submission(Model):
     def only(self, model: type[Part]) -> Part:
         """The fields of one of this body's base models, which were checked with the body."""
         values = {name: getattr(self, name) for name in model.model_fields}
-        return cast(Part, model.model_construct(**values))
+        return cast(Part, model.model_construct(self.model_fields_set & set(values), **values))
 
 
 def store_of(request: Request) -> Store:

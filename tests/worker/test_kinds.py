@@ -1,15 +1,17 @@
 import json
 from typing import get_args
 
+import numpy as np
 import pytest
 
 from tests.worker.jobs import chip
+from wellstat.chip import Chip
 from wellstat.contamination.fit import fit_chip
 from wellstat.contamination.options import FitOptions
 from wellstat.files.schema import Source
-from wellstat.richness.schema import SimulationRequest
+from wellstat.richness.simulation_schema import SimulationRequest
 from wellstat.work import UNWATCHED
-from wellstat_worker.kinds import KINDS, Kind, compute, pack, unpack
+from wellstat_worker.kinds import KINDS, Kind, compute, inflates_past, pack, unpack
 
 SOURCE = Source(name="a\nb.csv", format="table", notes=["ø"])
 
@@ -26,6 +28,13 @@ def test_an_input_survives_packing():
     assert [(n, c.sha256()) for n, c in read[1].items()] == [
         (n, c.sha256()) for n, c in panels.items()
     ]
+
+
+def test_a_large_chip_counts_as_large_however_small_it_packs():
+    empty = Chip("square", ("a",), np.zeros((1, 1000, 1000), np.int8))
+    packed = pack("fit", FitOptions(), {"chip": empty}).packed
+    assert len(packed) < 10_000
+    assert [inflates_past(packed, size) for size in (250_000, 260_000)] == [True, False]
 
 
 def test_a_job_gives_the_librarys_result_and_its_source():

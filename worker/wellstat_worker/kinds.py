@@ -12,7 +12,7 @@ from wellstat.chip import Chip
 from wellstat.contamination.options import AbcSettings, FitOptions, PublishedSettings
 from wellstat.contamination.results import FitResult, PlateResult
 from wellstat.files.schema import Source
-from wellstat.richness.schema import SimulationRequest, SimulationResult
+from wellstat.richness.simulation_schema import SimulationRequest, SimulationResult
 from wellstat.schema import Model
 from wellstat.work import Work
 
@@ -59,7 +59,7 @@ def _fit_cost(options: FitOptions, panels: Panels) -> float:
 
 
 def _simulation_cost(request: SimulationRequest, panels: Panels) -> float:
-    return len(request.sizes.sizes) * request.runs * request.draws * SECONDS_TO_DRAW
+    return request.total_draws * SECONDS_TO_DRAW
 
 
 class Recipe(NamedTuple):
@@ -110,6 +110,11 @@ def unpack(kind: Kind, packed: bytes) -> tuple[Model, dict[str, Chip], Source | 
         {name: Chip.from_bytes(stream.read(size)) for name, size in header["panels"].items()},
         header["source"] and Source.model_validate(header["source"]),
     )
+
+
+def inflates_past(packed: bytes, size: int) -> bool:
+    """A large chip with few positives packs as small as a small one."""
+    return len(zlib.decompressobj().decompress(packed, size + 1)) > size
 
 
 def compute(kind: Kind, packed: bytes, work: Work) -> bytes:

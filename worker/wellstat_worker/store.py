@@ -7,13 +7,13 @@ import shutil
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Self
 
 import structlog
 
 from wellstat.schema import InputError
 from wellstat_worker.endings import Endings
+from wellstat_worker.figures import Figures, read_figures
 from wellstat_worker.jobs import JobFilter, JobPage, JobSummary, MetadataValue, StoredJob
 from wellstat_worker.kinds import JobInput
 from wellstat_worker.records import Argument, Script, UnavailableError, microseconds, read_summary
@@ -37,30 +37,6 @@ REFUSALS = {
     b"closed": (UnavailableError, "The disk is nearly full. Ask the operator to free some space."),
     b"reused": (InputError, "This Idempotency-Key came with another request. Use a new key."),
 }
-
-
-@dataclass(frozen=True)
-class LaneFigures:
-    queued: int
-    oldest_seconds: float
-    workers: int
-
-
-@dataclass(frozen=True)
-class Figures:
-    """The whole service's state. `ended`, `seconds`, `lost` and `webhooks` only ever grow."""
-
-    lanes: dict[str, LaneFigures]
-    jobs: dict[str, int]  # stored, by status
-    ended: dict[tuple[str, str], int]  # by kind and status
-    seconds: dict[str, float]  # of running, by kind
-    lost: int  # attempts whose worker was lost
-    webhooks: dict[str, int]  # delivered, failed
-    webhooks_pending: int
-
-    @property
-    def ready(self) -> bool:
-        return all(lane.workers for lane in self.lanes.values())
 
 
 def _labels(metadata: Mapping[str, MetadataValue]) -> list[str]:
@@ -159,22 +135,7 @@ class Store:
         return JobPage(jobs=shown, next_cursor=cursor)
 
     async def figures(self) -> Figures:
-        lanes, flat, pending = await self._call("figures", self._settings.lease_seconds)
-        pairs = zip(flat[::2], flat[1::2], strict=True)
-        counts = [(name.decode().split(), int(count)) for name, count in pairs]
-
-        def group(first: str) -> list[tuple[list[str], int]]:
-            return [(name[1:], count) for name, count in counts if name[0] == first]
-
-        return Figures(
-            lanes={name.decode(): LaneFigures(n, age / 1e6, up) for name, n, age, up in lanes},
-            jobs={status: count for (status,), count in group("jobs")},
-            ended={(kind, status): count for (kind, status), count in group("ended")},
-            seconds={kind: count / 1e6 for (kind,), count in group("microseconds")},
-            lost=sum(count for _, count in group("lost")),
-            webhooks={status: count for (status,), count in group("webhooks")},
-            webhooks_pending=pending,
-        )
+        return read_figures(*await self._call("figures", self._settings.lease_seconds))
 
     def stop_waiting(self) -> None:
         """Answer every waiting caller now, and hold no more: the process is about to stop."""

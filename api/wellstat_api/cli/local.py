@@ -7,6 +7,7 @@ from wellstat.contamination.options import FitOptions
 from wellstat.files.schema import ReadOptions
 from wellstat.work import Work
 from wellstat_api.reports.panels import Result
+from wellstat_api.reports.views import View, render
 
 
 @dataclass(frozen=True)
@@ -20,18 +21,15 @@ class FileToFit:
 
 @dataclass(frozen=True)
 class Fitted:
-    """A result, and a way to get its "report.html" or "map.png"."""
-
     result: Result
-    render: Callable[[str], bytes]
+    render: Callable[[View], bytes]
 
 
 def fit_here(file: FileToFit, work: Work) -> Fitted:
     from wellstat.files.read import read_file
 
     read = read_file(file.content, file.name, file.reading)
-    given = file.options.model_dump(exclude_unset=True)
-    options = FitOptions.model_validate(read.fit_options | given)
+    options = read.fit_options_under(file.options)
     result: Result
     if len(read.panels) > 1:
         from wellstat.contamination.plate import fit_plate
@@ -43,13 +41,4 @@ def fit_here(file: FileToFit, work: Work) -> Fitted:
         (chip,) = read.panels.values()
         result = fit_chip(chip, options, work)
     result = result.model_copy(update={"source": read.source})
-
-    def render(view: str) -> bytes:
-        from wellstat_api.reports.map import map_png
-        from wellstat_api.reports.page import report_html
-
-        if view == "map.png":
-            return map_png(result, read.panels)
-        return report_html(result, read.panels, file.metadata).encode()
-
-    return Fitted(result, render)
+    return Fitted(result, lambda view: render(view, result, read.panels, file.metadata))

@@ -7,6 +7,7 @@ from wellstat_api.cli.errors import BadInput, printable
 from wellstat_api.cli.local import Fitted
 from wellstat_api.reports.panels import Result
 from wellstat_api.reports.table import result_csv
+from wellstat_api.reports.views import View
 
 _HOW_IT_STARTS = {
     "report.html": b"<!doctype html>",
@@ -16,13 +17,13 @@ _HOW_IT_STARTS = {
 
 
 class Outputs:
-    def __init__(self, files: Sequence[str], patterns: Mapping[str, str | None]) -> None:
+    def __init__(self, files: Sequence[str], patterns: Mapping[View, str | None]) -> None:
         self._paths = {
             file: {view: _path(pattern, file) for view, pattern in patterns.items() if pattern}
             for file in files
         }
         self._tables: dict[Path, list[Result]] = {}
-        claimed: dict[Path, str] = {}
+        claimed: dict[Path, View] = {}
         for paths in self._paths.values():
             for view, path in paths.items():
                 if path in claimed and not claimed[path] == view == "result.csv":
@@ -52,7 +53,7 @@ def _path(pattern: str, file: str) -> Path:
     return Path(pattern.replace("{name}", name)).absolute()
 
 
-def _check_replaceable(path: Path, view: str) -> None:
+def _check_replaceable(path: Path, view: View) -> None:
     """`wellstat fit --csv *.csv` must not write over the first chip."""
     if not path.is_file():
         return

@@ -51,9 +51,11 @@ def richness(
     fields = question.model_dump()
     if file:
         from wellstat.files.richness import read_counts
+        from wellstat.files.unpack import MAX_BYTES
 
         with click.open_file(file, "rb") as stream:
-            counts, source = read_counts(stream.read(), Path(file).name, holds, column, header)
+            content = stream.read(MAX_BYTES + 1)  # enough to be refused
+        counts, source = read_counts(content, Path(file).name, holds, column, header)
         fields["frequency_counts"] = Counter(counts)
         click.echo(printable(" ".join(source.notes)), err=True)
     request = RichnessRequest.model_validate(fields)
@@ -104,6 +106,6 @@ def _details(request: RichnessRequest, result: RichnessResult) -> Iterator[tuple
         chance = f"{result.probability_at_least:.4f} of {request.at_least:,} kinds or more"
         yield "probability", chance + caveat
     if result.chao1:
-        yield "Chao1", "{} ({})".format(*figures.parts(result.chao1))
+        yield "Chao1", figures.with_interval(result.chao1)
         yield "sample coverage", f"{result.coverage:.2%}"
         yield "equal abundance p", figures.p_value(result.equal_abundance_p_value)

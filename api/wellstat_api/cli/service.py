@@ -40,10 +40,8 @@ def serve(settings: Settings) -> None:
 def api(settings: Settings) -> None:
     """Run only the API, against the Redis at WELLSTAT_REDIS_URL."""
     _prepare(settings)
-    from wellstat_api.guards import check_binding
     from wellstat_api.server import run_api
 
-    check_binding(settings)
     run_api(settings)
 
 

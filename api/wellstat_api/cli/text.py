@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 import click
 
 from wellstat.contamination.results import FitResult, PlateResult
-from wellstat.schema import Estimate, OpenEstimate
 from wellstat_api.cli.errors import printable
 from wellstat_api.reports import figures
 from wellstat_api.reports.panels import Result, fits_of, panels_by_flag
@@ -28,16 +27,11 @@ def as_text(result: Result) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
-def _figure(value: Estimate | OpenEstimate | None, percent: bool = False) -> str:
-    best, interval = figures.parts(value, percent)
-    return f"{best} ({interval})" if interval else best
-
-
 def _leaks(result: Result) -> Iterator[list[str]]:
     leaks = result.contamination
     if leaks.rate:
-        yield ["walls that leak", _figure(leaks.rate, percent=True)]
-        yield ["wells affected", _figure(leaks.affected_wells)]
+        yield ["walls that leak", figures.with_interval(leaks.rate, percent=True)]
+        yield ["wells affected", figures.with_interval(leaks.affected_wells)]
         yield ["p, against no leak", figures.p_value(leaks.p_value)]
     if isinstance(result, FitResult) and result.wells.left_out:
         yield ["wells left out", f"{result.wells.left_out:,}"]
@@ -52,14 +46,17 @@ def _channels(result: Result) -> Iterator[list[str]]:
     yield ["panel", "channel", "positive", "valid", title, "uncorrected"][first:]
     for panel, fit in fits.items():
         for name, channel in fit.channels.items():
-            copies = (_figure(getattr(kind, field)) for kind in (channel, channel.uncorrected))
+            copies = (
+                figures.with_interval(getattr(kind, field))
+                for kind in (channel, channel.uncorrected)
+            )
             yield [panel, name, f"{channel.positive:,}", f"{channel.valid:,}", *copies][first:]
 
 
 def _panels(result: PlateResult) -> Iterator[list[str]]:
     yield ["panel", "verdict", "walls that leak", "pooled", "left out"]
     for name, fit in result.panels.items():
-        rate = _figure(fit.contamination.rate, percent=True)
+        rate = figures.with_interval(fit.contamination.rate, percent=True)
         pooled = "yes" if name in result.pooled_panels else "no"
         yield [name, fit.verdict, rate, pooled, f"{fit.wells.left_out:,}"]
 

@@ -32,6 +32,11 @@ def parts(value: Estimate | OpenEstimate | None, percent: bool = False) -> tuple
     return best, f"at least {low}" if value.high is None else f"{low} to {high}"
 
 
+def with_interval(value: Estimate | OpenEstimate | None, percent: bool = False) -> str:
+    best, interval = parts(value, percent)
+    return f"{best} ({interval})" if interval else best
+
+
 def p_value(value: float | None) -> str:
     if value is None:
         return MISSING

@@ -121,6 +121,5 @@ def _parse_upload(kind: Kind, body: Body) -> Parsed:
             f"The file holds {len(reading.panels)} panels. Send it to /v1/plates/upload, "
             "or choose one with `panel`.",
         )
-    given = form.model_dump(include=set(FitOptions.model_fields), exclude_unset=True)
-    options = FitOptions.model_validate(reading.fit_options | given)  # a JSON file may hold some
+    options = reading.fit_options_under(form.only(FitOptions))
     return pack(kind, options, reading.panels, reading.source), form.only(Submission)

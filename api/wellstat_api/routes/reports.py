@@ -1,19 +1,19 @@
 """A fit or a plate for people and spreadsheets."""
 
-from typing import Any, Literal
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from wellstat.contamination.results import FitResult, PlateResult
 from wellstat_api.problems import ProblemError
+from wellstat_api.reports.views import View, render
 from wellstat_api.scratch import offloaded_answer
 from wellstat_api.submission import PRIVATE, Wait, store_of
 from wellstat_worker.jobs import StoredJob
-from wellstat_worker.kinds import unpack
+from wellstat_worker.kinds import inflates_past, unpack
 
 router = APIRouter(tags=["reports"])
 
-View = Literal["report.html", "map.png", "result.csv"]
 MEDIA_TYPES: dict[View, str] = {
     "report.html": "text/html",
     "map.png": "image/png",
@@ -66,20 +66,12 @@ async def _show(view: View, request: Request, job_id: str, wait: float) -> Respo
         "Content-Disposition": f'{disposition}; filename="{job.summary.id}-{view}"',
         "Content-Security-Policy": NO_SCRIPTS,
     }
-    large = len(packed) > LARGE_INPUT_BYTES
+    large = inflates_past(packed, LARGE_INPUT_BYTES)
     return await offloaded_answer(_render, view, job, packed, headers=headers, large=large)
 
 
 def _render(view: View, job: StoredJob, packed: bytes) -> bytes:
-    from wellstat_api.reports.map import map_png  # only helpers load the drawing libraries
-    from wellstat_api.reports.page import report_html
-    from wellstat_api.reports.table import result_csv
-
     model = FitResult if job.summary.kind == "fit" else PlateResult
     result = model.model_validate_json(job.result or b"")
-    if view == "result.csv":
-        return result_csv(result).encode()
-    _, panels, _ = unpack(job.summary.kind, packed)
-    if view == "map.png":
-        return map_png(result, panels)
-    return report_html(result, panels, job.summary.metadata).encode()
+    panels = unpack(job.summary.kind, packed)[1] if packed else {}
+    return render(view, result, panels, job.summary.metadata)

@@ -2,17 +2,11 @@
 
 from fastapi import APIRouter, Request, Response
 
-from wellstat.json_input import parse_json
 from wellstat.richness.estimate import estimate_batch, estimate_richness
 from wellstat.richness.plan import plan_draws
 from wellstat.richness.plan_schema import PlanRequest, PlanResult
-from wellstat.richness.schema import (
-    BatchRequest,
-    BatchResult,
-    RichnessRequest,
-    RichnessResult,
-    SimulationRequest,
-)
+from wellstat.richness.schema import BatchRequest, BatchResult, RichnessRequest, RichnessResult
+from wellstat.richness.simulation_schema import SimulationRequest
 from wellstat_api.bodies import JSON, Body, read_small, with_body
 from wellstat_api.openapi import body_of
 from wellstat_api.submission import JOB_ROUTE, Submission, Submitter
@@ -57,13 +51,12 @@ async def richness_simulation(request: Request, submit: Submitter) -> Response:
 
 
 def _estimate(body: Body) -> str:
-    request = RichnessRequest.model_validate(parse_json(body.read()))
-    return estimate_richness(request).model_dump_json()
+    return estimate_richness(body.parsed(RichnessRequest)).model_dump_json()
 
 
 def _estimate_batch(body: Body) -> str:
-    return estimate_batch(BatchRequest.model_validate(parse_json(body.read()))).model_dump_json()
+    return estimate_batch(body.parsed(BatchRequest)).model_dump_json()
 
 
 def _plan(body: Body) -> str:
-    return plan_draws(PlanRequest.model_validate(parse_json(body.read()))).model_dump_json()
+    return plan_draws(body.parsed(PlanRequest)).model_dump_json()

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, get_args
 from pydantic import Field, model_validator
 
 from wellstat.chip import Chip, Lattice
+from wellstat.contamination.options import FitOptions
 from wellstat.schema import InputError, Model
 
 Role = Literal["row", "column", "valid", "invalid", "panel", "channel", "call", "intensity"]
@@ -90,7 +91,10 @@ class Reading:
     panels: dict[str, Chip]
     source: Source
     fit_options: dict[str, Any] = field(default_factory=dict)
-    """Those that a JSON file sets, unchecked. The caller's own go on top."""
+    """Those that a JSON file sets, unchecked."""
+
+    def fit_options_under(self, given: FitOptions) -> FitOptions:
+        return FitOptions.model_validate(self.fit_options | given.model_dump(exclude_unset=True))
 
 
 def _items(text: str | None) -> list[str]:

@@ -14,15 +14,13 @@ from pydantic import (
     model_validator,
 )
 
-from wellstat.schema import Estimate, Flag, InputError, Level, Model, Seed, TooLargeError
+from wellstat.schema import Estimate, Flag, InputError, Level, Model, TooLargeError
 
 MAX_DRAWS = 10**13
 MAX_SIZE = 10**30
 MAX_COUNTS = 1_000_000
 MAX_FREQUENCIES = 100_000
 MAX_BATCH_CURVE_POINTS = 50_000
-MAX_GRID_SIZES = 10_000
-MAX_SIMULATED_DRAWS = 2 * 10**10
 
 PRIOR_POWERS = {"jeffreys": -1.5, "log_uniform": -1.0, "uniform": 0.0}
 
@@ -109,7 +107,7 @@ class Sample(Model):
         draws, distinct = self.totals
         if not 1 <= draws <= MAX_DRAWS:
             raise InputError(f"The counts must add up to between 1 and {MAX_DRAWS:,} draws.")
-        _check_distinct(draws, distinct)
+        check_distinct(draws, distinct)
 
     def check_prior(self) -> None:
         draws, distinct = self.totals
@@ -122,7 +120,7 @@ class Sample(Model):
             )
 
 
-def _check_distinct(draws: int, distinct: int) -> None:
+def check_distinct(draws: int, distinct: int) -> None:
     if distinct > draws:
         raise InputError(f"distinct ({distinct:,}) cannot exceed draws ({draws:,}): check both.")
 
@@ -203,77 +201,3 @@ class BatchRequest(Model):
 
 class BatchResult(Model):
     samples: dict[str, RichnessResult]
-
-
-class Grid(Model):
-    min: Size
-    max: Size
-    step: Size = 1
-
-    @property
-    def sizes(self) -> range:
-        return range(self.min, self.max + 1, self.step)
-
-    @model_validator(mode="after")
-    def _bounded(self) -> Self:
-        if self.min > self.max:
-            raise InputError("The grid's min is above its max: swap them.")
-        if self.sizes[MAX_GRID_SIZES:]:
-            raise TooLargeError(f"A grid has at most {MAX_GRID_SIZES:,} sizes: raise step.")
-        return self
-
-
-class SimulationRequest(Model):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {"draws": 90, "distinct": 88, "sizes": {"min": 90, "max": 20000, "step": 50}}
-            ]
-        }
-    )
-
-    draws: int = Field(ge=1, le=10**7)
-    distinct: Draws
-    sizes: Grid = Field(description="The pool sizes to try.")
-    runs: int = Field(default=1000, ge=1, le=10**8, description="Samples drawn at each size.")
-    seed: Seed = 0
-
-    @property
-    def total_draws(self) -> int:
-        return len(self.sizes.sizes) * self.runs * self.draws
-
-    @model_validator(mode="after")
-    def _answerable(self) -> Self:
-        _check_distinct(self.draws, self.distinct)
-        if self.sizes.sizes[-1] < self.distinct:
-            raise InputError(f"Raise sizes.max: no smaller pool shows {self.distinct:,} kinds.")
-        if self.total_draws > MAX_SIMULATED_DRAWS:
-            raise TooLargeError(
-                f"sizes × runs × draws may be at most {MAX_SIMULATED_DRAWS:,}: "
-                "lower runs or raise sizes.step."
-            )
-        return self
-
-
-class Comparison(Model):
-    simulated: float
-    exact: float
-    residual: float = Field(description="Simulated minus exact.")
-    standard_error: float = Field(description="The Monte Carlo error of the simulated value.")
-
-
-class SimulatedPoint(Model):
-    size: int
-    hits: int = Field(description="Runs that showed exactly `distinct` kinds.")
-    probability: Comparison = Field(description="Of `distinct` kinds, at this size.")
-    normalised: Comparison | None = Field(
-        description="The same, scaled to sum to 1 over the grid. Null if no run hit."
-    )
-
-
-class SimulationResult(Model):
-    request: SimulationRequest
-    simulated_peak: int | None = Field(description="The size with the most hits.")
-    exact_peak: int = Field(description="The most likely size on the grid.")
-    points: list[SimulatedPoint]
-    flags: list[Flag]

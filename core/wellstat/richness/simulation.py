@@ -8,19 +8,18 @@ from numpy.typing import NDArray
 from wellstat.jit import kernel
 from wellstat.richness.abundance import poisson_rate
 from wellstat.richness.estimate import estimate_richness
+from wellstat.richness.kernels import Floats
 from wellstat.richness.posterior import log_likelihood_ratio
-from wellstat.richness.schema import (
+from wellstat.richness.schema import RichnessRequest
+from wellstat.richness.simulation_schema import (
     Comparison,
     Grid,
-    RichnessRequest,
     SimulatedPoint,
     SimulationRequest,
     SimulationResult,
 )
 from wellstat.schema import Flag
 from wellstat.work import UNWATCHED, Work
-
-Floats = NDArray[np.float64]
 
 DRAWS_IN_A_PIECE = 5_000_000  # between chances to report progress and to stop
 FEW_HITS = 100

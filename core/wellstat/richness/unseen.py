@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from math import log1p, sqrt
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import betainc, ndtr
 
 from wellstat.richness.abundance import Abundance
+from wellstat.richness.kernels import Floats
 from wellstat.richness.posterior import Posterior
-
-Floats = NDArray[np.float64]
 
 SCORES = np.linspace(-6, 6, 601)  # normal scores, at which a distribution is cut into cases
 NEARLY_NORMAL = 1e4  # the variance from which a count is taken as normal

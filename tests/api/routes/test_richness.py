@@ -8,8 +8,9 @@ from click.testing import CliRunner
 from tests.api.calls import JSON, WAIT, problem_of, result_of
 from tests.core.richness.reference import SPIDERS
 from wellstat.richness.estimate import estimate_richness
-from wellstat.richness.schema import RichnessRequest, SimulationRequest
+from wellstat.richness.schema import RichnessRequest
 from wellstat.richness.simulation import simulate_likelihood
+from wellstat.richness.simulation_schema import SimulationRequest
 from wellstat_api.cli import main
 
 SAMPLES = {

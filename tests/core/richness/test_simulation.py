@@ -3,8 +3,8 @@ import pytest
 from pydantic import ValidationError
 
 from tests.core.richness.reference import occupancy
-from wellstat.richness.schema import SimulationRequest
 from wellstat.richness.simulation import log_probabilities, simulate_likelihood
+from wellstat.richness.simulation_schema import SimulationRequest
 from wellstat.work import Work
 
 CASE = SimulationRequest(draws=90, distinct=88, sizes={"min": 90, "max": 20000, "step": 50})
