@@ -23,6 +23,7 @@ HEAD_LINES = 300
 LINE = "line"
 # Left to choose among all, the library takes a lone "ü" for Japanese.
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_LIKE_ZLIB = (b"x\x01", b"x^", b"x\xda")
 
 Line = tuple[int, list[str]]
 
@@ -81,7 +82,7 @@ class Worksheet(Sheet):
 class TextSheet(Sheet):
     def __init__(self, content: bytes, split_at_spaces: bool = True) -> None:
         self.text = _utf8(content)
-        if b"\n" not in self.text:
+        if self.text.find(b"\n", 0, -1) < 0:  # an editor may have added one at the end
             self.text = self.text.replace(b"\r", b"\n")
         if declared := re.match(rb'"?sep=([,;|\t])[^\n]*', self.text, re.IGNORECASE):
             self.separator, self.text = declared[1].decode(), self.text[declared.end() :]
@@ -124,8 +125,14 @@ class TextSheet(Sheet):
             raise TooLargeError(
                 f"The table spans over {limit:,} cells. Remove blank ones, or split it."
             )
+        last = self.text[self.text.rfind(b"\n") + 1 :]
+        if last.rpartition(self.separator.encode())[2] == b'"' and last.count(b'"') % 2:
+            raise InputError("The last line stops at an opening quote. Export the file again.")
+        if self.text.startswith(_LIKE_ZLIB):  # polars would inflate it
+            return self._cells_slowly(after, width)
         for guesses in (types, {}) if types else ({},):
-            with suppress(pl.exceptions.PolarsError):
+            # A lone quote in a column of numbers makes it panic.
+            with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
                 return pl.read_csv(
                     self.text,
                     has_header=False,

@@ -5,7 +5,7 @@ from wellstat.files import planes
 from wellstat.files.header import header_index, read_table
 from wellstat.files.names import ONLY_PANEL, choose, listed
 from wellstat.files.schema import ReadOptions
-from wellstat.files.sheets import Sheet, TextSheet
+from wellstat.files.sheets import HEAD_LINES, Sheet, TextSheet
 from wellstat.files.table import read_panels
 from wellstat.files.typed_grid import read_grids, starts_grid
 from wellstat.files.unpack import ZIP, is_workbook, members
@@ -21,7 +21,7 @@ def open_sheets(content: bytes, split_at_spaces: bool = True) -> dict[str, Sheet
         sheets = {"": TextSheet(content, split_at_spaces)}
     if sheets := {name: sheet for name, sheet in sheets.items() if sheet.head}:
         return sheets
-    raise InputError("The file is empty.")
+    raise InputError(f"The file is empty, or starts with {HEAD_LINES} blank lines.")
 
 
 def read_spreadsheet(

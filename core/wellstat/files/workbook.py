@@ -12,6 +12,9 @@ from wellstat.schema import InputError, TooLargeError
 MAX_WORKBOOK_CELLS = 16_000_000
 MAX_WORKBOOK_TEXT = 2**30
 
+_DAMAGED = "The workbook is damaged. Save it again, as .xlsx or CSV."
+_ODD_PLACE = re.compile(rb"""r(?<![\w:]r)(?=\s*=\s*["'])(?!\s?=\s?["'][A-Za-z]{0,3}\d{1,7}["'])""")
+_ODD_TEXT_COUNT = re.compile(rb"""uniqueCount\s*=\s*["']\+?0*([2-9]\d{7}|[1-9]\d{8})""")
 _CELL_COLUMN = re.compile(rb"""r\s*=\s*["']([A-Za-z]{1,9})\d""")
 _ROW = re.compile(rb"""r\s*=\s*["'][A-Za-z]*(\d{1,20})""")
 _CELL_WITHOUT_PLACE = re.compile(rb"<(?:\w+:)?c(?=[\s>])(?![^<>]*\sr\s*=)")
@@ -27,21 +30,26 @@ def worksheets(content: bytes) -> dict[str, Sheet]:
             for name in book.sheet_names
         }
     except fastexcel.FastExcelError as error:
-        raise InputError("The workbook is damaged. Save it again, as .xlsx or CSV.") from error
+        raise InputError(_DAMAGED) from error
     return {name: Worksheet(cells) for name, cells in sheets.items() if not cells.is_empty()}
 
 
 def _check_expansion(content: bytes) -> None:
     """The library fills the rectangle around a sheet's cells and copies each shared text.
 
-    It aborts the process when memory runs out, so both are measured first.
+    It aborts the process when memory runs out, so both are measured first. It also trusts any
+    place that a cell claims, and any count of texts.
     """
     cells = shared = longest = 0
     for name in members(content):
         xml = member(content, name)
         if name.lower().endswith("sharedstrings.xml"):
+            if _ODD_TEXT_COUNT.search(xml):
+                raise InputError(_DAMAGED)
             longest = max(len(text[0]) for text in re.finditer(rb"(?s).*?(?:si>|\Z)", xml))
         elif b"sheetData" in xml:
+            if _ODD_PLACE.search(xml):
+                raise InputError(_DAMAGED)
             rows, columns = _extent(xml)
             cells += rows * columns if columns <= MAX_COLUMNS else MAX_WORKBOOK_CELLS + 1
             shared += xml.count(b'"s"') + xml.count(b"'s'")

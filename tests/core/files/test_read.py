@@ -121,12 +121,27 @@ def test_far_apart_cells_are_refused_before_the_sheet_is_built():
         read(content.getvalue())
 
 
-def test_one_long_text_is_not_copied_into_every_cell():
+def edited_workbook(old, new):
     with zipfile.ZipFile(io.BytesIO(workbook(Wells=[["word"] * 50] * 50))) as book:
-        files = {name: book.read(name) for name in book.namelist()}
-    files["xl/sharedStrings.xml"] = files["xl/sharedStrings.xml"].replace(b"word", b"w" * 10**6)
+        return zipped({name: book.read(name).replace(old, new) for name in book.namelist()})
+
+
+def test_one_long_text_is_not_copied_into_every_cell():
     with pytest.raises(TooLargeError, match="too much text"):
-        read(zipped(files))
+        read(edited_workbook(b">word<", b">%b<" % (b"w" * 10**6)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b'r="C2"', b'r="ZZZZZZZZZZZZ1"'),
+        (b'r="C2"', b'r="C%b999999999"' % (b"0" * 30)),
+        (b'uniqueCount="1"', b'uniqueCount="99999999999"'),
+    ],
+)
+def test_a_workbook_that_would_abort_its_library_is_refused(old, new):
+    with pytest.raises(InputError, match="damaged"):
+        read(edited_workbook(old, new))
 
 
 def test_too_many_panels_are_refused():

@@ -52,6 +52,8 @@ SAME = {
     "UTF-16 without a BOM": PLAIN.encode("utf-16-le"),
     "Windows-1252 title": ("Größe 5 µL, Lauf 7\n" + PLAIN).encode("cp1252"),
     "carriage returns": PLAIN.replace("\n", "\r"),
+    "carriage returns, then a line feed": PLAIN.replace("\n", "\r") + "\n",
+    "a title that starts as zlib does": "x^2 test\n" + PLAIN,
     "aligned with spaces": "# " + text(TABLE, "   "),
     "padded": text(TABLE, " , "),
     "quoted": [[f'"{cell}"' for cell in row] for row in TABLE],
@@ -245,3 +247,9 @@ def test_any_chip_survives_a_round_trip(calls, separator, start, random):
     header = ["row", "col", *(f"ch{i}" for i in range(len(calls)))]
     found = chip(text([header, *wells], separator), channels=",".join(header[2:]))
     assert np.array_equal(found.calls, calls)
+
+
+@pytest.mark.parametrize("last", ['12,0,1,0,"', '"'])
+def test_a_file_cut_after_an_opening_quote_is_refused(last):
+    with pytest.raises(InputError, match="stops at an opening quote"):
+        read(PLAIN + last)
