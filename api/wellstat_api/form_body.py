@@ -10,6 +10,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from wellstat.json_input import parse_json
 from wellstat.schema import InputError
 from wellstat_api.problems import invalid_field
+from wellstat_api.scratch import needing_room
 
 MAX_FIELDS = 200
 MAX_FIELD_BYTES = 2**16
@@ -19,7 +20,8 @@ OBJECT_FIELDS = ("metadata", "published", "abc")
 def parse_form(body: BinaryIO, content_type: str) -> tuple[str, dict[str, Any]]:
     """The file's name, and the fields, with its content as `file`."""
     try:
-        name, content, texts = asyncio.run(_parts(body, content_type))
+        with needing_room():  # the parser keeps a large file on disk
+            name, content, texts = asyncio.run(_parts(body, content_type))
     except MultiPartException as error:
         raise InputError(
             f"The form cannot be read: {error.message} Send one `file`, and options as text fields."

@@ -50,7 +50,7 @@ async def scratch_file() -> AsyncIterator[Path]:
 
 
 def append(path: Path, content: bytes) -> int:
-    with _needing_room(), path.open("ab") as file:
+    with needing_room(), path.open("ab") as file:
         return file.write(content)
 
 
@@ -89,14 +89,14 @@ def _chunks(file: BinaryIO) -> Iterator[bytes]:
 
 
 def _create() -> Path:
-    with _needing_room():
+    with needing_room():
         descriptor, name = tempfile.mkstemp(prefix=PREFIX)  # private to this user
     os.close(descriptor)
     return Path(name)
 
 
 @contextmanager
-def _needing_room() -> Iterator[None]:
+def needing_room() -> Iterator[None]:
     try:
         yield
     except OSError as error:

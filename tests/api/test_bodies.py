@@ -1,5 +1,6 @@
 import asyncio
 import http.client
+import io
 import json
 import os
 import time
@@ -15,6 +16,7 @@ from tests.api.calls import JSON, KEYS, grid, problem_of
 from tests.processes import until
 from wellstat_api import bodies, scratch
 from wellstat_api.app import create_app
+from wellstat_api.form_body import parse_form
 from wellstat_api.problems import ProblemError
 from wellstat_worker.settings import Settings
 
@@ -128,3 +130,11 @@ def test_no_room_for_scratch_is_a_503(tmp_path):
     with pytest.raises(ProblemError) as refusal:
         scratch.append(tmp_path / "gone" / "file", b"0")
     assert (refusal.value.status_code, refusal.value.code) == (503, "unavailable")
+
+
+def test_no_room_for_an_uploaded_file_is_a_503(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
+    start = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n'
+    with pytest.raises(ProblemError) as refusal:
+        parse_form(io.BytesIO(start + bytes(2**21) + b"\r\n--b--"), f"{bodies.FORM}; boundary=b")
+    assert refusal.value.status_code == 503
