@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from wellstat.chip import INVALID, POSITIVE, Chip
 from wellstat.contamination import flags
-from wellstat.contamination.checks import misfits_of, with_links
+from wellstat.contamination.checks import odd_pairs, spatial_flags, with_links
 from wellstat.contamination.efficient import Solution, solve
 from wellstat.contamination.layout import Mask
 from wellstat.contamination.options import FitOptions
@@ -14,13 +12,6 @@ from wellstat.contamination.sample import Sample
 from wellstat.contamination.screening import screen
 from wellstat.schema import Estimate, Flag
 from wellstat.work import Work
-
-_MIRRORED = {
-    "hex-even-rows": "hex-odd-rows",
-    "hex-odd-rows": "hex-even-rows",
-    "hex-even-columns": "hex-odd-columns",
-    "hex-odd-columns": "hex-even-columns",
-}
 
 
 @dataclass(frozen=True)
@@ -47,25 +38,22 @@ def analyse(chip: Chip, options: FitOptions, work: Work) -> Analysis:
         return [(names[one], names[other]) for one, other in pairs]
 
     solution = solve([sample], options.level, options.seed, work.part(0.1, 0.9))
-    misfits = misfits_of(sample, solution)
-    if solution.settled and misfits.linked:
-        found.append(flags.linked_targets(named(misfits.linked)))
-        sample = with_links(sample, misfits.linked, solution.rate.estimate)
+    linked, exclusive = odd_pairs(sample, solution)
+    if solution.settled and linked:
+        found.append(flags.linked_targets(named(linked)))
+        sample = with_links(sample, linked, solution.rate.estimate)
         solution = solve([sample], options.level, options.seed, work.part(0.9, 1))
-        misfits = misfits_of(sample, solution)
-    rate, about_rate = usable_rate(solution, sample.layout.critical_rate)
+        _, exclusive = odd_pairs(sample, solution)
+    rate, about_rate = checked_rate([sample], solution)
     found += about_rate
-    if rate is not None:
-        found += [flags.directional(_MIRRORED.get(chip.lattice))] * misfits.directional
-        found += [flags.SECOND_NEIGHBOURS] * misfits.second_neighbours
-        found += [flags.NEIGHBOURS_DIFFER] * misfits.neighbours_differ
-        found += [flags.exclusive_targets(named(misfits.exclusive))] * bool(misfits.exclusive)
+    if rate and exclusive:
+        found.append(flags.exclusive_targets(named(exclusive)))
     return Analysis(valid, used, found, sample, solution, rate)
 
 
-def usable_rate(solution: Solution, critical: float) -> tuple[Estimate | None, list[Flag]]:
-    """The rate, unless the wells cannot tell it, and the flags that say why."""
-    rate = solution.rate
+def checked_rate(samples: list[Sample], solution: Solution) -> tuple[Estimate | None, list[Flag]]:
+    """The rate, unless the wells cannot tell it, and the flags that cast doubt on it."""
+    rate, critical = solution.rate, min(sample.layout.critical_rate for sample in samples)
     if rate.high >= critical and rate.low == 0:
         return None, [flags.TOO_FEW_WELLS]
     if rate.estimate >= critical:
@@ -75,16 +63,6 @@ def usable_rate(solution: Solution, critical: float) -> tuple[Estimate | None, l
     # The model ends at the critical rate, and just short of it upper limits prove too low.
     close = rate.estimate > 0.85 * critical and 3 * rate.high - 2 * rate.estimate > critical
     if close or rate.high >= critical:
-        return rate.model_copy(update={"high": 1.0}), [flags.NEAR_CRITICAL]
-    near = rate.high > 0.85 * critical and rate.estimate > 0.6 * critical
-    return rate, [flags.NEAR_CRITICAL] * near
-
-
-def spans_of(mask: Mask) -> list[tuple[int, int, int]]:
-    """The runs of a mask: row, first column, last column."""
-    if not mask.any():
-        return []
-    rows, edges = np.nonzero(np.diff(mask, axis=1, prepend=False, append=False))
-    return list(
-        zip(rows[::2].tolist(), edges[::2].tolist(), (edges[1::2] - 1).tolist(), strict=True)
-    )
+        rate = rate.model_copy(update={"high": 1.0})
+    near = rate.high == 1 or (rate.high > 0.85 * critical and rate.estimate > 0.6 * critical)
+    return rate, [flags.NEAR_CRITICAL] * near + spatial_flags(samples, solution)

@@ -59,15 +59,18 @@ def rough_curves(sample: Sample, critical: float) -> tuple[Curve, Curve]:
     overall = weight @ tallies[:, CHANCE_PAIR]
     nearby = weight @ tallies[:, FAR] / slots[FAR] if slots[FAR] else overall
     return (
-        Curve(rates, max(near - walls * overall, 0) - expected, *cumulants),
-        Curve(rates, max(near - walls * nearby, 0) - expected, *cumulants),
+        Curve(rates, near - walls * overall - expected, *cumulants),
+        Curve(rates, near - walls * nearby - expected, *cumulants),
     )
 
 
 def plausible_rate(sample: Sample) -> float:
     """A rate a little above the truth that uneven loading does not inflate."""
     curves = rough_curves(sample, sample.layout.critical_rate)
-    overall, local = (curve.crossing(curve.gap + np.sqrt(curve.variance)) for curve in curves)
+    overall, local = (
+        curve.crossing(curve.gap - min(curve.gap[0], 0) + np.sqrt(curve.variance))
+        for curve in curves
+    )
     # Large clusters reach the nearby pairs too, so the local figure falls short as the rate grows.
     return min(overall, local * (1 + 8 * local))
 

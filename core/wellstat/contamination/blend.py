@@ -4,7 +4,7 @@ import numpy as np
 
 from wellstat.contamination.curve import Curve
 from wellstat.contamination.moments import CLUMPING, LEAK, MIXING
-from wellstat.contamination.profile import Profile
+from wellstat.contamination.profile import Profile, summed
 
 _LARGE_CLUSTERS = 0.5  # of the critical rate
 _LEAK_SCORES = (2.0, 3.5)  # MIXING fades in between these...
@@ -34,15 +34,12 @@ def _trust_in_mixing(profiles: list[Profile], by_neighbours: Curve) -> float:
     shown = float(np.interp(by_neighbours.scores()[0], _LEAK_SCORES, (0, 1)))
     if not shown:
         return 0
-    rate, both = by_neighbours.estimate(), [LEAK, MIXING]
-    summed = profiles[0]._replace(
-        gap=np.sum([one.gap[:, both] for one in profiles], axis=0),
-        covariance=np.sum([one.covariance[:, both][:, :, both] for one in profiles], axis=0),
-    )
-    slope = summed.gap[1] - summed.gap[-1]
-    conflict = np.array([-slope[1] / max(slope[0], 1e-12), 1])  # free of the rate's own error
-    variance = conflict @ summed.at(summed.covariance, rate) @ conflict
+    rate, whole = by_neighbours.estimate(), summed(profiles, MIXING + 1)
+    slope = whole.gap[1] - whole.gap[-1]
+    conflict = np.zeros(MIXING + 1)  # MIXING, free of the rate's own error
+    conflict[[LEAK, MIXING]] = -slope[MIXING] / max(slope[LEAK], 1e-12), 1
+    variance = conflict @ whole.at(whole.covariance, rate) @ conflict
     if variance <= 0:
         return 0
-    score = abs(summed.at(summed.gap, rate)[1]) / np.sqrt(variance)
+    score = abs(whole.at(whole.gap, rate)[MIXING]) / np.sqrt(variance)
     return shown * float(np.interp(score, _CONFLICT_SCORES, (1, 0)))

@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 
-from wellstat.contamination.approximate import molecules
-from wellstat.contamination.curve import normal_score
+from wellstat.chip import Lattice
+from wellstat.contamination import flags
+from wellstat.contamination.approximate import molecules, rough_curves
+from wellstat.contamination.curve import normal_score, pooled
 from wellstat.contamination.efficient import Solution
+from wellstat.contamination.layout import Floats
 from wellstat.contamination.moments import (
     DIRECTIONS,
     LEAK,
@@ -16,8 +18,19 @@ from wellstat.contamination.moments import (
     SECOND_NEIGHBOURS,
     channel_pairs,
 )
-from wellstat.contamination.sample import Sample
+from wellstat.contamination.profile import Profile, summed
+from wellstat.contamination.sample import Sample, sample_of
+from wellstat.schema import Estimate, Flag
 
+Pair = tuple[int, int]
+
+_MIRRORED: dict[Lattice, Lattice] = {
+    "hex-even-rows": "hex-odd-rows",
+    "hex-odd-rows": "hex-even-rows",
+    "hex-even-columns": "hex-odd-columns",
+    "hex-odd-columns": "hex-even-columns",
+}
+_LOG_ODDS = 3.0
 _SCORE = 3.3
 _SCORE_FOR_OVERLAPS = 3.6  # there are up to 28 of them
 # A large chip shows the slightest departure from the model, so one must also be big enough to
@@ -27,48 +40,73 @@ _LINKED_SHARE, _EXCLUSIVE_SHARE = 0.02, 0.1
 _MAX_LINKED_SPECIES = 12
 
 
-class Misfits(NamedTuple):
-    directional: bool
-    second_neighbours: bool
-    neighbours_differ: bool
-    linked: list[tuple[int, int]]
-    exclusive: list[tuple[int, int]]
+def spatial_flags(samples: list[Sample], solution: Solution) -> list[Flag]:
+    """How the layout of agreeing wells contradicts the fit, on one chip or over many panels."""
+    spatial = summed(solution.profiles, OVERLAPS.start)
+    gap, score, slope = _residuals(spatial, solution.rate)
+    matters = np.abs(gap) > slope * max(_SHARE_OF_RATE * solution.rate.estimate, _NEGLIGIBLE_RATE)
+    wrong, mirrored = (score > _SCORE) & matters, _MIRRORED.get(samples[0].layout.lattice)
+    found = []
+    if mirrored and solution.p_value < 0.3 and _evidence_for_mirror(samples) > _LOG_ODDS:
+        found.append(flags.wrong_offset(mirrored))
+    elif wrong[DIRECTIONS].any():
+        found.append(flags.DIRECTIONAL)
+    if wrong[LEAK] and gap[LEAK] < 0:
+        found.append(flags.NEIGHBOURS_DIFFER)
+    elif wrong[SECOND_NEIGHBOURS] and not found:
+        found.append(flags.SECOND_NEIGHBOURS)
+    return found
 
 
-def misfits_of(sample: Sample, solution: Solution) -> Misfits:
-    (profile,), rate = solution.profiles, solution.rate
-    checks = profile.gap[:, : -len(sample.channels)]
-    gap, at_low, at_high = profile.at(checks, np.array([rate.estimate, rate.low, rate.high]))
-    variance, third, with_leak = (
-        profile.at(cumulant[:, : len(gap)], rate.estimate)
-        for cumulant in (profile.variance, profile.third, profile.covariance[:, LEAK])
+def odd_pairs(sample: Sample, solution: Solution) -> tuple[list[Pair], list[Pair]]:
+    """The channels that share wells too often for the fit, and those that do so too rarely."""
+    pairs = channel_pairs(sample)
+    if not pairs:
+        return [], []
+    gap, score, _ = _residuals(
+        summed(solution.profiles, OVERLAPS.start + len(pairs)), solution.rate
     )
+    rarer = sample.positives[np.array(pairs)].min(axis=1)
+    excess = (score[OVERLAPS] > _SCORE_FOR_OVERLAPS) * gap[OVERLAPS] / rarer
+    return (
+        [pairs[index] for index in np.flatnonzero(excess > _LINKED_SHARE)],
+        [pairs[index] for index in np.flatnonzero(excess < -_EXCLUSIVE_SHARE)],
+    )
+
+
+def _residuals(profile: Profile, rate: Estimate) -> tuple[Floats, Floats, float]:
+    """Each moment's gap at the fitted rate, its size as a normal score, and LEAK's slope."""
+    gap, at_low, at_high = profile.at(profile.gap, np.array([rate.estimate, rate.low, rate.high]))
+    covariance = profile.at(profile.covariance, rate.estimate)
     slope = (at_low - at_high) / max(rate.high - rate.low, 1e-12)
     # The error of the fitted rate moves every check.
-    moved = slope / max(slope[LEAK], 1e-12)
+    moved, own = slope / max(slope[LEAK], 1e-12), covariance.diagonal()
     moved[LEAK] = 0
-    variance = np.maximum(
-        variance + moved**2 * variance[LEAK] - 2 * moved * with_leak, variance / 2
-    )
+    variance = np.maximum(own + moved**2 * own[LEAK] - 2 * moved * covariance[LEAK], own / 2)
     # A check on rare events may have seen none in the simulations, yet one event proves nothing.
     variance[OVERLAPS] += 0.5
-    score = np.abs(normal_score(gap, variance, third))
-
-    matters = np.abs(gap) > slope[LEAK] * max(_SHARE_OF_RATE * rate.estimate, _NEGLIGIBLE_RATE)
-    wrong = (score > _SCORE) & matters
-    pairs = channel_pairs(sample)
-    rarer = np.array([min(sample.positives[a], sample.positives[b]) for a, b in pairs])
-    excess = (score[OVERLAPS] > _SCORE_FOR_OVERLAPS) * gap[OVERLAPS] / rarer
-    return Misfits(
-        directional=bool(wrong[DIRECTIONS].any()),
-        second_neighbours=bool(wrong[SECOND_NEIGHBOURS]),
-        neighbours_differ=bool(wrong[LEAK] and gap[LEAK] < 0),
-        linked=[pairs[index] for index in np.flatnonzero(excess > _LINKED_SHARE)],
-        exclusive=[pairs[index] for index in np.flatnonzero(excess < -_EXCLUSIVE_SHARE)],
-    )
+    score = normal_score(gap, variance, profile.at(profile.third, rate.estimate))
+    return gap, np.abs(score), slope[LEAK]
 
 
-def with_links(sample: Sample, linked: list[tuple[int, int]], rate: float) -> Sample:
+def _evidence_for_mirror(samples: list[Sample]) -> float:
+    """The log odds that the other rows, or columns, are the shifted ones.
+
+    The two lattices share two thirds of their walls, so the wrong one shows two thirds of the leak.
+    """
+    named, mirrored = [], []
+    for sample in samples:
+        layout, local = sample.layout, sample.unevenness is not None
+        planes = layout.unpack(np.vstack([sample.colours, layout.valid]))
+        other = sample_of(_MIRRORED.get(layout.lattice, layout.lattice), planes[:-1], planes[-1])
+        named.append(rough_curves(sample, samples[0].layout.critical_rate)[local])
+        mirrored.append(rough_curves(other, samples[0].layout.critical_rate)[local])
+    ours, theirs = pooled(named), pooled(mirrored)
+    variance = np.interp(theirs.estimate(), theirs.rates, theirs.variance)
+    return float((max(theirs.gap[0], 0) ** 2 - max(ours.gap[0], 0) ** 2) / (2 * variance + 1e-12))
+
+
+def with_links(sample: Sample, linked: list[Pair], rate: float) -> Sample:
     """Add a species for each set of mutually linked channels that has molecules of its own."""
     copies = molecules(sample, np.array([rate]))[0]
     candidates = []

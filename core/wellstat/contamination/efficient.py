@@ -129,14 +129,21 @@ def seeding_estimates(sample: Sample, solution: Solution, level: float) -> list[
     (profile,), rate, channels = solution.profiles, solution.rate, len(sample.channels)
     tiny = 0.1 / sample.layout.wells
     at_rates = np.array([rate.estimate, rate.high, rate.low])
-    values = np.clip(profile.at(profile.gap[:, -channels:], at_rates), tiny, 1 - tiny)
+    values = profile.at(profile.gap[:, -channels:], at_rates)
+    if sample.unevenness is None or not sample.unevenness.any():
+        # Leaks only add positives, so no simulation noise may pass for a correction upwards.
+        plain = sample.shares
+        values += (np.minimum(values[0], plain) if rate.estimate else plain) - values[0]
     variance = np.maximum(profile.at(profile.variance, rate.estimate), tiny**2)
     with_leak = profile.at(profile.covariance[:, LEAK], rate.estimate)
     # More leaking means fewer seeds, hence the sign.
     correlations = np.clip(-with_leak / np.sqrt(variance * variance[LEAK]), -1, 1)
     estimates = []
     for (value, *at_limits), spread, correlation in zip(
-        values.T.tolist(), variance[-channels:], correlations[-channels:], strict=True
+        np.clip(values, tiny, 1 - tiny).T.tolist(),
+        variance[-channels:],
+        correlations[-channels:],
+        strict=True,
     ):
         limits = wilson(value, value * (1 - value) / spread, level)
         own, from_rate = np.abs(np.array([limits, at_limits]) - value)

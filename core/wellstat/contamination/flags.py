@@ -36,6 +36,16 @@ NO_POSITIONS = Flag(
     message="Contamination can only be measured from the wells' positions, and this file has none. "
     "The concentrations are the plain Poisson ones. Export a row and a column for each well.",
 )
+DIRECTIONAL = Flag(
+    code="directional",
+    message="Neighbours agree more in one direction than in another, so one rate does not describe "
+    "the chip. Check the lattice, and look on the map for streaks.",
+)
+PRIOR_SENSITIVE = Flag(
+    code="prior_sensitive",
+    message="The chip allows rates above abc.prior_max_rate, so the prior sets the upper limit. "
+    "The verdict goes by the upper limit that the chip itself gives.",
+)
 SECOND_NEIGHBOURS = Flag(
     code="poor_fit",
     message="Wells one step beyond a neighbour do not agree as often as leaks at this rate would "
@@ -89,12 +99,11 @@ def streaks(line: str, index: int) -> Flag:
     )
 
 
-def directional(mirrored: str | None) -> Flag:
-    offset = f"check whether the lattice is really {mirrored}, and " if mirrored else ""
+def wrong_offset(mirrored: str) -> Flag:
     return Flag(
         code="directional",
-        message="Neighbours agree more in one direction than in another, so one rate does not "
-        f"describe the chip. Please {offset}look on the map for streaks.",
+        message=f"Neighbours agree more if the lattice is {mirrored}. With the wrong offset the "
+        "rate reads about a third too low. Check which rows or columns are shifted.",
     )
 
 

@@ -47,6 +47,7 @@ class Layout:
     """Where the valid wells of one chip lie. Wells fill the words from `start` to `end`."""
 
     def __init__(self, lattice: Lattice, valid: Mask, guard: int = 5) -> None:
+        self.lattice = lattice
         self.hexagonal = lattice != "square"
         self.transposed = lattice.endswith("columns")
         self.rows, self.columns = valid.T.shape if self.transposed else valid.shape

@@ -7,7 +7,7 @@ import numpy as np
 
 from wellstat.chip import MAX_PANELS, Chip
 from wellstat.contamination import flags
-from wellstat.contamination.analysis import usable_rate
+from wellstat.contamination.analysis import checked_rate
 from wellstat.contamination.curve import normal_score, tail
 from wellstat.contamination.efficient import Solution, solve
 from wellstat.contamination.fit import fit_and_analyse
@@ -53,15 +53,13 @@ def fit_plate(
     fits = dict(zip(names, fitted, strict=True))
     samples = {name: sample for name, (_, sample) in fits.items() if sample}
     doubted = [name for name, (result, _) in fits.items() if result.verdict == "unreliable"]
-    found = (
-        [flags.panels_left_out(left)] if (left := [n for n in doubted if n not in samples]) else []
-    )
+    left = [name for name in doubted if name not in samples]
+    found = [flags.panels_left_out(left)] if left else []
     rate = p_value = agreement = None
     if samples:
         solution = solve(list(samples.values()), options.level, options.seed, work.part(0.8, 1))
-        critical = min(sample.layout.critical_rate for sample in samples.values())
-        (rate, about_rate), p_value = usable_rate(solution, critical), solution.p_value
-        found += about_rate
+        rate, about_rate = checked_rate(list(samples.values()), solution)
+        found, p_value = found + about_rate, solution.p_value
         if rate and len(samples) > 1:
             agreement, worst = _agreement(solution)
             found += [flags.panels_disagree(list(samples)[worst])] * (agreement < _DISAGREEMENT)

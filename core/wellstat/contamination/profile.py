@@ -59,6 +59,15 @@ class Profile(NamedTuple):
         return Curve(rates, self.at(self.gap[:, LEAK], rates), variance, third)
 
 
+def summed(profiles: list[Profile], columns: int) -> Profile:
+    """The first columns, which mean the same on every panel, added up over the panels."""
+    return profiles[0]._replace(
+        gap=np.add.reduce([one.gap[:, :columns] for one in profiles]),
+        covariance=np.add.reduce([one.covariance[:, :columns, :columns] for one in profiles]),
+        third=np.add.reduce([one.third[:, :columns] for one in profiles]),
+    )
+
+
 def runs_needed(sample: Sample, moments: Moments) -> int:
     for_variance = _DEGREES_OF_FREEDOM / _freedom_per_run(len(moments.weights))
     for_rare_pairs = _TELLING_WELLS / sample.telling_wells
@@ -148,7 +157,7 @@ def _projections(sample: Sample, chances: Floats, slopes: Floats) -> tuple[Float
     to_columns = np.zeros((nodes, moments, rest + len(sample.channels)))
     to_columns[:, :species] = to_chances @ np.concatenate([-slopes[..., species:], to_channels], 2)
     to_columns[:, species:, :rest] = np.eye(rest)
-    return to_chances, to_columns
+    return np.asarray(to_chances, float), to_columns
 
 
 def _cumulants(found: Floats) -> tuple[Floats, Floats]:

@@ -19,7 +19,8 @@ class Sample:
     layout: Layout
     channels: Integers  # the chip's channels with both positive and negative wells
     colours: Bits
-    positives: Integers
+    positives: Integers  # of those
+    all_positives: Integers  # of every channel of the chip
     tallies: Floats  # of each pattern
     slots: Floats  # the same tallies had every well agreed
     species: Integers  # one for each channel, then any linked targets
@@ -86,6 +87,7 @@ def sample_of(lattice: Lattice, positive: Mask, used: Mask) -> Sample:
         channels,
         colours,
         positives[channels],
+        positives,
         counting.count(colours, plan).reshape(-1, counting.TALLIES),
         counting.slots(plan)[0],
         species=1 << np.arange(len(channels)),

@@ -52,6 +52,11 @@ def test_the_wrong_kind_of_lattice_is_unreliable(true, named):
     assert fit_chip(Chip(named, chip.channels, chip.calls)).verdict == "unreliable"
 
 
+def test_a_wrong_offset_is_caught_at_ordinary_rates():
+    found = study(Case("", (0.2,), 0.02, artefact="wrong offset"), 60)
+    assert found["flags"]["directional"] >= 50
+
+
 def test_a_chequerboard_does_not_pass():
     calls = (np.indices((40, 40)).sum(axis=0) % 2).astype(np.int8)[None]
     assert fit_chip(Chip("square", ("A",), calls)).verdict == "unreliable"

@@ -77,7 +77,7 @@ def test_without_leaks_the_correction_changes_nothing():
         if result.contamination.rate.estimate == 0
     ]
     assert len(unchanged) > 15
-    assert unchanged == pytest.approx([1] * len(unchanged), abs=0.02)
+    assert unchanged == pytest.approx([1] * len(unchanged), abs=1e-9)
 
 
 @pytest.mark.parametrize(("call", "flag"), [(0, "no_positives"), (1, "saturated")])

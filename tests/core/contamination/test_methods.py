@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import baseline
 from benchmarks.calibration import SPARSE, USUAL, Case, study
-from tests.core.contamination.chips import chip_of, holds
+from tests.core.contamination.chips import chip_of, codes, holds
 from wellstat.contamination.fit import fit_chip
 from wellstat.contamination.options import FitOptions
 from wellstat.schema import InputError
@@ -61,3 +61,10 @@ def test_abc_takes_a_tolerance_or_a_share():
 def test_abc_names_the_setting_that_leaves_it_no_draws(settings):
     with pytest.raises(InputError, match=next(iter(settings))):
         fit_chip(chip_of(), FitOptions(method="abc", abc=settings))
+
+
+def test_a_narrow_prior_does_not_pass_a_chip():
+    chip = chip_of((0.2,), 0.005, shape=(30, 30))
+    result = fit_chip(chip, FitOptions(method="abc", abc={"prior_max_rate": 0.004}))
+    assert result.contamination.rate.high <= 0.004
+    assert (result.verdict, codes(result)) == ("inconclusive", {"prior_sensitive"})

@@ -46,3 +46,10 @@ def test_one_leaking_panel_is_named():
     assert result.panels["leaky"].verdict == "fail"
     assert any(one.code == "panels_disagree" and "leaky" in one.message for one in result.flags)
     assert result.verdict != "pass"
+
+
+def test_a_wrong_offset_that_no_panel_shows_is_caught_over_the_plate():
+    kind = {"shape": (20, 20), "artefact": "wrong offset"}
+    result = fit_plate({str(seed): chip_of((0.2,), 0.02, seed, **kind) for seed in range(60)})
+    assert len(result.pooled_panels) > 50
+    assert (result.verdict, "directional" in codes(result)) == ("unreliable", True)
