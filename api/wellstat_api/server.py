@@ -1,5 +1,6 @@
 """Runs the application on uvicorn."""
 
+import asyncio
 import math
 import socket
 
@@ -13,12 +14,37 @@ from wellstat_api.problems import ProblemError
 from wellstat_worker.settings import Settings
 
 MAX_HEADER_BYTES = 2**16
+PATIENCE_SECONDS = 30
 
 
 class _Http(HttpToolsProtocol):
-    """uvicorn's fast parser gathers headers without limit, before any key is checked."""
+    """uvicorn gathers headers without limit, before any key is checked, and waits for ever on a
+    caller who does not finish them, or does not read the answer."""
 
-    header_bytes = 0
+    header_bytes = drains = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._drop_if_stuck(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.next_look.cancel()
+        super().connection_lost(exc)
+
+    def resume_writing(self) -> None:
+        self.drains += 1
+        super().resume_writing()
+
+    def _drop_if_stuck(self, before: object) -> None:
+        unsent = self.transport.get_write_buffer_size()
+        is_callers_turn = unsent or not self.cycle or self.cycle.response_complete
+        now = is_callers_turn and (self.cycle, self.drains, unsent)
+        if now and now == before:
+            self.transport.abort()
+        else:
+            self.next_look: asyncio.TimerHandle = self.loop.call_later(
+                PATIENCE_SECONDS, self._drop_if_stuck, now
+            )
 
     def data_received(self, data: bytes) -> None:
         self.header_bytes += len(data)

@@ -1,5 +1,6 @@
 """The API as a process: its helpers, and how it stops."""
 
+import asyncio
 import http.client
 import json
 import signal
@@ -9,9 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+import uvicorn
+from fastapi import Response
 
 from tests.api.calls import WAIT, connect, grid
 from tests.processes import Running, alive, start_api, start_redis, until
+from wellstat.schema import InputError
+from wellstat_api import server
+from wellstat_worker.settings import Settings
 
 PLATE = {"panels": {"A": grid()}}
 
@@ -82,3 +88,37 @@ def test_what_never_reaches_the_application_is_a_problem_too(service, sent, caus
         answer.begin()
         assert (answer.status, answer.headers["content-type"]) == (400, "application/problem+json")
         assert cause in json.load(answer)["detail"]
+
+
+@pytest.mark.parametrize(
+    ("sent", "reads"),
+    [(b"", False), (b"GET / HTT", False), *((b"GET / HTTP/1.0\r\n\r\n", r) for r in (False, True))],
+    ids=["silent", "half a request", "never reads", "waits for a slow answer"],
+)
+def test_a_caller_who_stalls_is_dropped_but_one_who_waits_is_not(monkeypatch, sent, reads):
+    monkeypatch.setattr(server, "PATIENCE_SECONDS", 0.05)
+    answer = Response(b"ok" if reads else bytes(2**26))
+
+    async def slow_app(scope, receive, send):
+        await asyncio.sleep(0.3)
+        await answer(scope, receive, send)
+
+    async def call():
+        config = uvicorn.Config(slow_app, log_config=None, ws="none")
+        state, (ours, theirs) = uvicorn.server.ServerState(), socket.socketpair()
+        loop = asyncio.get_running_loop()
+        with ours:
+            ours.sendall(sent)
+            await loop.connect_accepted_socket(lambda: server._Http(config, state, {}), theirs)
+            async with asyncio.timeout(60):
+                while state.connections:
+                    await asyncio.sleep(0.01)
+            return ours.recv(1000)
+
+    assert asyncio.run(call()).endswith(b"\r\n\r\nok") == reads
+
+
+def test_without_keys_the_api_refuses_a_network_before_it_listens(monkeypatch):
+    monkeypatch.setattr(server, "_Server", None)
+    with pytest.raises(InputError, match="WELLSTAT_API_KEYS"):
+        server.run_api(Settings(host="0.0.0.0", api_keys=[]))
