@@ -72,7 +72,9 @@ def plausible_rate(sample: Sample) -> float:
         for curve in curves
     )
     # Large clusters reach the nearby pairs too, so the local figure falls short as the rate grows.
-    return min(overall, local * (1 + 8 * local))
+    rate = min(overall, local * (1 + 8 * local))
+    # So do both near critical, where agreement hardly grows any more.
+    return rate * (1 + 1.5 * (rate / sample.layout.critical_rate) ** 2)
 
 
 @kernel

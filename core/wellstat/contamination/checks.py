@@ -12,6 +12,8 @@ from wellstat.contamination.curve import normal_score, pooled
 from wellstat.contamination.efficient import Solution
 from wellstat.contamination.layout import Floats
 from wellstat.contamination.moments import (
+    BLANK_SPOTS,
+    BRIGHT_SPOTS,
     DIRECTIONS,
     LEAK,
     OVERLAPS,
@@ -31,11 +33,12 @@ _MIRRORED: dict[Lattice, Lattice] = {
     "hex-odd-columns": "hex-even-columns",
 }
 _LOG_ODDS = 3.0
-_SCORE = 3.3
+_SCORE, _CLEAR_SCORE = 3.3, 3.8
 _SCORE_FOR_OVERLAPS = 3.6  # there are up to 28 of them
 # A large chip shows the slightest departure from the model, so one must also be big enough to
-# matter: beside the rate, or as a share of the rarer channel's wells.
+# matter: beside the rate, or as a share of all wells or of the rarer channel's.
 _SHARE_OF_RATE, _NEGLIGIBLE_RATE = 0.1, 3e-4
+_SHARE_IN_SPOTS = 3e-4
 _LINKED_SHARE, _EXCLUSIVE_SHARE = 0.02, 0.1
 _MAX_LINKED_SPECIES = 12
 
@@ -51,8 +54,14 @@ def spatial_flags(samples: list[Sample], solution: Solution) -> list[Flag]:
         found.append(flags.wrong_offset(mirrored))
     elif wrong[DIRECTIONS].any():
         found.append(flags.DIRECTIONAL)
-    if wrong[LEAK] and gap[LEAK] < 0:
+    # Leaving out a panel whose neighbours only happen to differ would bias a plate, so that needs
+    # more evidence, as do the long-tailed counts of spots.
+    clear = score > _CLEAR_SCORE
+    spots, wells = [BLANK_SPOTS, BRIGHT_SPOTS], sum(sample.layout.wells for sample in samples)
+    if clear[LEAK] and matters[LEAK] and gap[LEAK] < 0:
         found.append(flags.NEIGHBOURS_DIFFER)
+    elif (clear[spots] & (gap[spots] > _SHARE_IN_SPOTS * wells + 3)).any():
+        found.append(flags.SPOTS)
     elif wrong[SECOND_NEIGHBOURS] and not found:
         found.append(flags.SECOND_NEIGHBOURS)
     return found
@@ -96,7 +105,7 @@ def _evidence_for_mirror(samples: list[Sample]) -> float:
     """
     named, mirrored = [], []
     for sample in samples:
-        layout, local = sample.layout, sample.unevenness is not None
+        layout, local = sample.layout, sample.local
         planes = layout.unpack(np.vstack([sample.colours, layout.valid]))
         other = sample_of(_MIRRORED.get(layout.lattice, layout.lattice), planes[:-1], planes[-1])
         named.append(rough_curves(sample, samples[0].layout.critical_rate)[local])

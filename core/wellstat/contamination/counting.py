@@ -17,12 +17,12 @@ from wellstat.work import Work
 
 # What is counted in each group of wells. Those from ALONG to FAR count agreeing wells: neighbours
 # in three directions, mutual neighbours, second neighbours, and wells two or three apart. LONELY
-# wells agree with no neighbour.
-WELLS, ALONG, DOWN, SLANT, TRIANGLES, SECOND, FAR, LONELY = range(8)
+# wells agree with no neighbour, and ENCLOSED ones with a full ring of them.
+WELLS, ALONG, DOWN, SLANT, TRIANGLES, SECOND, FAR, LONELY, ENCLOSED = range(9)
 # The chance that wells agree and are in the group: two from the block, three from the block, and
 # one from the block with one drawn from the plan's `frequencies`.
-CHANCE_PAIR, CHANCE_TRIPLE, CHANCE_MATCH = range(8, 11)
-TALLIES = 11
+CHANCE_PAIR, CHANCE_TRIPLE, CHANCE_MATCH = range(9, 12)
+TALLIES = 12
 NEAR = slice(ALONG, SLANT + 1)
 
 _TILE = 160  # words counted together, in the first-level cache
@@ -175,8 +175,9 @@ def _find_groups(colours: Bits, plan: Plan, start: int, size: int, room: _Room) 
 
 
 @inner
-def _tally(mask: Bits, agree: Bits, size: int, tallies: Floats) -> None:
-    wells = along = down = slant = triangles = second = far = lonely = 0
+def _tally(mask: Bits, agree: Bits, size: int, square: bool, tallies: Floats) -> None:
+    no_slant = np.uint64(0) - np.uint64(square)
+    wells = along = down = slant = triangles = second = far = lonely = enclosed = 0
     for word in range(size):
         group = mask[word]
         east, south, west = group & agree[0, word], group & agree[1, word], group & agree[2, word]
@@ -187,13 +188,17 @@ def _tally(mask: Bits, agree: Bits, size: int, tallies: Floats) -> None:
         triangles += popcount(east & south) + popcount(south & west)
         behind = agree[3, word] | agree[4, word] | agree[5, word]
         lonely += popcount(group & ~(east | south | west | behind))
+        slanting = (west & agree[5, word]) | no_slant
+        enclosed += popcount(east & south & agree[3, word] & agree[4, word] & slanting)
         for row in range(6, 9):
             second += popcount(group & agree[row, word])
     for row in range(9, len(agree)):
         distant = agree[row]
         for word in range(size):
             far += popcount(mask[word] & distant[word])
-    for tally, found in enumerate((wells, along, down, slant, triangles, second, far, lonely)):
+    for tally, found in enumerate(
+        (wells, along, down, slant, triangles, second, far, lonely, enclosed)
+    ):
         tallies[tally] += found
 
 
@@ -237,7 +242,8 @@ def _count(colours: Bits, plan: Plan, room: _Room, counts: Floats) -> None:
             _find_agreement(colours, plan, start, size, room)
             _find_groups(colours, plan, start, size, room)
             for group in range(groups):
-                _tally(room.groups[group], room.agree, size, counts[block, group * TALLIES :])
+                tallies = counts[block, group * TALLIES :]
+                _tally(room.groups[group], room.agree, size, plan.offsets[2] == 0, tallies)
         _add_chances(plan, room.histogram, counts[block])
         for index in range(len(plan.overlaps)):
             one, other = colours[plan.overlaps[index, 0]], colours[plan.overlaps[index, 1]]

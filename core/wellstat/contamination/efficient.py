@@ -34,7 +34,7 @@ class Solution(NamedTuple):
 
 def solve(samples: list[Sample], level: float, seed: int, work: Work) -> Solution:
     critical = min(sample.layout.critical_rate for sample in samples)
-    curve = pooled([rough_curves(one, critical)[one.unevenness is not None] for one in samples])
+    curve = pooled([rough_curves(one, critical)[one.local] for one in samples])
     rates = _rates_to_simulate(curve, level, _ROUGH_ERROR)
     # A round with a fifth of the runs finds the place, unless the closed forms already have.
     final = curve.estimate() < _TREE_LIKE * critical and _spans(rates, curve, level)
@@ -130,7 +130,7 @@ def seeding_estimates(sample: Sample, solution: Solution, level: float) -> list[
     tiny = 0.1 / sample.layout.wells
     at_rates = np.array([rate.estimate, rate.high, rate.low])
     values = profile.at(profile.gap[:, -channels:], at_rates)
-    if sample.unevenness is None or not sample.unevenness.any():
+    if sample.unevenness is None:
         # Leaks only add positives, so no simulation noise may pass for a correction upwards.
         plain = sample.shares
         values += (np.minimum(values[0], plain) if rate.estimate else plain) - values[0]
@@ -147,7 +147,11 @@ def seeding_estimates(sample: Sample, solution: Solution, level: float) -> list[
     ):
         limits = wilson(value, value * (1 - value) / spread, level)
         own, from_rate = np.abs(np.array([limits, at_limits]) - value)
+        # A lower rate limit near 0 understates how far the rate's error reaches.
+        highest = value + own[1] + from_rate[1]
+        if rate.low < rate.estimate / 2:
+            from_rate[1] = from_rate.max()
         below, above = np.sqrt(own**2 + from_rate**2 + 2 * correlation * own * from_rate)
-        low = max(value - below, tiny)
-        estimates.append(Estimate(estimate=value, low=low, high=min(value + above, 1 - tiny)))
+        low, high = max(value - below, tiny), min(value + above, highest, 1 - tiny)
+        estimates.append(Estimate(estimate=value, low=low, high=high))
     return estimates

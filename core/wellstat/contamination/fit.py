@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wellstat import __version__
-from wellstat.chip import POSITIVE, Chip
+from wellstat.chip import NEGATIVE, POSITIVE, Chip
 from wellstat.contamination import flags
 from wellstat.contamination.analysis import Analysis, analyse
 from wellstat.contamination.bayesian import fit_abc
@@ -33,8 +33,9 @@ def fit_chip(chip: Chip, options: FitOptions = _DEFAULTS, work: Work = UNWATCHED
 def warm_up() -> None:
     """Compile every kernel, or load it from disk, so that no fit has to wait."""
     recipe = ChipRecipe(lattice="square", rows=32, columns=32, seeding={"a": 0.3}, rate=0.01)
-    for method in ("efficient", "published"):  # the second has imports of its own
-        fit_chip(synthetic_chip(recipe), FitOptions(method=method), Work(threads=lambda: 1))
+    chip = synthetic_chip(recipe)
+    chip.calls[:, :16, :16] = NEGATIVE  # dead zones have imports of their own, as has `published`
+    fit_chip(chip, FitOptions(method="published"), Work(threads=lambda: 1))
 
 
 def fit_and_analyse(chip: Chip, options: FitOptions, work: Work) -> tuple[FitResult, Analysis]:
@@ -42,7 +43,7 @@ def fit_and_analyse(chip: Chip, options: FitOptions, work: Work) -> tuple[FitRes
     analysis = analyse(chip, options, work.part(0, share))
     sample, solution, rate, used = analysis.sample, analysis.solution, analysis.rate, analysis.used
     seeding: Sequence[Estimate] = []
-    found, fatal, judged, posterior = list(analysis.flags), flags.UNRELIABLE, rate, None
+    found, fatal, posterior = list(analysis.flags), flags.UNRELIABLE, None
     rest = work.part(share, 1)
     if chip.lattice and sample and solution and rate:
         if options.method == "efficient":
@@ -51,18 +52,20 @@ def fit_and_analyse(chip: Chip, options: FitOptions, work: Work) -> tuple[FitRes
             used, fatal = analysis.valid, fatal | flags.ALLOWED_FOR
             sample = sample_of(chip.lattice, chip.calls == POSITIVE, used)
             rate, seeding = fit_published(sample, options, rest)
-            judged = rate
         else:
-            highest = rate.high
             rate, seeding, posterior = fit_abc(chip, sample, solution, options, rest)
-            judged = rate
-            if highest > ((options.abc and options.abc.prior_max_rate) or 1):
-                found.append(flags.PRIOR_SENSITIVE)  # a prior alone must not pass a chip
-                judged = rate.model_copy(update={"high": highest})
+    if rate and analysis.rate and analysis.rate.high == 1:  # no method can rule out critical
+        rate = rate.model_copy(update={"high": 1.0})
 
-    doubted = any(flag.code in fatal for flag in found)
+    verdict, summary = judge(rate, found, fatal, options)
+    if posterior and rate and analysis.rate:
+        # A flat prior puts most of its weight above any limit, and a narrow one all below it.
+        low, high = min(rate.low, analysis.rate.low), max(rate.high, analysis.rate.high)
+        cautious = judge(rate.model_copy(update={"low": low, "high": high}), found, fatal, options)
+        if cautious[0] != verdict:
+            (verdict, summary), found = cautious, [*found, flags.PRIOR_SENSITIVE]
+    doubted = verdict == "unreliable"
     channels, about_channels = channels_of(chip, sample, seeding, rate, doubted, options)
-    verdict, summary = judge(judged, found, fatal, options)
     work.report(1)
     result = FitResult(
         verdict=verdict,

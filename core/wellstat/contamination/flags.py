@@ -43,8 +43,8 @@ DIRECTIONAL = Flag(
 )
 PRIOR_SENSITIVE = Flag(
     code="prior_sensitive",
-    message="The chip allows rates above abc.prior_max_rate, so the prior sets the upper limit. "
-    "The verdict goes by the upper limit that the chip itself gives.",
+    message="The posterior alone would give a verdict that rests on the prior, and that the "
+    "default method does not share. The verdict goes by an interval that spans both.",
 )
 SECOND_NEIGHBOURS = Flag(
     code="poor_fit",
@@ -55,6 +55,16 @@ NEIGHBOURS_DIFFER = Flag(
     code="poor_fit",
     message="Neighbours differ more often than chance allows, which no leak causes. Check that the "
     "rows and columns are the wells' true positions, and look on the map for a regular pattern.",
+)
+SPOTS = Flag(
+    code="poor_fit",
+    message="There are more compact spots, all negative or all alike, than leaks would make. "
+    "Look on the map for small bubbles or specks, which pass for leaks, and mark them invalid.",
+)
+NOTHING_LEFT = Flag(
+    code="poor_fit",
+    message="So much of the chip is dead or too bright that no sound part can be told from the "
+    "rest. Look at the map, and mark the bad regions invalid.",
 )
 UNMATCHED = Flag(
     code="poor_fit",

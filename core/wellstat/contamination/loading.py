@@ -23,12 +23,14 @@ def unevenness(targets: Mask, used: Mask, cluster_size: float) -> tuple[float, F
     height, width = tile_shape(round(3 * reach) ** 2, used.shape)
     sums = tile_sums(targets, used, height, width)
     spill = 2.2 * (1 - cluster_size**-1.3) * reach  # what clusters add by crossing between quarters
-    score, variance = _compare_scales(sums, height * width, spill)
+    score, variance = _compare_scales(sums, height * width, spill, cluster_size)
     return score, np.minimum(variance, 0.4)
 
 
 @kernel
-def _compare_scales(quarters: Sums, area: int, spill: float) -> tuple[float, Floats]:
+def _compare_scales(
+    quarters: Sums, area: int, spill: float, cluster_size: float
+) -> tuple[float, Floats]:
     targets, wells = len(quarters) - 1, quarters[0].sum()
     strongest, variance, scores = 0.0, np.zeros(targets), np.full(targets, -np.inf)
     while quarters[0].size > 4:
@@ -41,7 +43,7 @@ def _compare_scales(quarters: Sums, area: int, spill: float) -> tuple[float, Flo
         for target in range(targets):
             hits = quarters[target + 1].sum()
             share = hits / wells
-            if area * min(share, 1 - share) < 1.5:
+            if area * min(share / cluster_size, 1 - share) < 1.5:
                 continue  # too sparse at this size for the F distribution
             between, filled = _scatter(tiles[0], tiles[target + 1], share)
             total, parts = _scatter(quarters[0], quarters[target + 1], share)
@@ -57,8 +59,9 @@ def _compare_scales(quarters: Sums, area: int, spill: float) -> tuple[float, Flo
             )
             score = ((1 - bottom) * root - 1 + top) / math.sqrt(bottom * root**2 + top)
             if score > scores[target]:
-                sensitivity = (1 - share) * math.log1p(-share)
-                variance[target] = max(between - within, 0) * filled / wells / sensitivity**2
+                # The negatives' relative variance is that of the copies, half of which they hide.
+                of_copies = max(between - within, 0) * filled / wells / (1 - share) ** 2
+                variance[target] = of_copies / (of_copies / 2 - math.log1p(-share)) ** 2
                 scores[target], strongest = score, max(strongest, score)
         quarters, area = tiles, area * ((rows > 1) + 1) * ((columns > 1) + 1)
     return strongest, variance

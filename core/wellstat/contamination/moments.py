@@ -14,10 +14,10 @@ import numpy as np
 from wellstat.contamination import counting
 from wellstat.contamination.approximate import cluster_odds, pattern_frequencies, weighting_rate
 from wellstat.contamination.counting import (
-    ALONG,
     CHANCE_MATCH,
     CHANCE_PAIR,
     CHANCE_TRIPLE,
+    ENCLOSED,
     FAR,
     LONELY,
     NEAR,
@@ -32,7 +32,9 @@ from wellstat.contamination.sample import Sample
 # The moments that follow one for each species. LEAK is fitted, with the help of the next two where
 # they are safe and useful (see blend.py), and the rest check the fit.
 LEAK, CLUMPING, MIXING = range(3)
-DIRECTIONS, SECOND_NEIGHBOURS, OVERLAPS = slice(3, 6), 6, slice(7, None)
+DIRECTIONS, SECOND_NEIGHBOURS = slice(3, 6), 6
+BLANK_SPOTS, BRIGHT_SPOTS = 7, 8
+OVERLAPS = slice(9, None)
 
 _CLASS_WIDTH = 0.3  # patterns whose weights differ by less, in logarithms, are counted together
 _MAX_BLOCKS = 12
@@ -51,7 +53,7 @@ def channel_pairs(sample: Sample) -> list[tuple[int, int]]:
 
 def moments_of(sample: Sample, rate: float, seeding: Floats) -> Moments:
     """Moments that are best near these values, and valid at any."""
-    layout, local = sample.layout, sample.unevenness is not None and sample.slots[FAR] > 0
+    layout, local = sample.layout, sample.local and sample.slots[FAR] > 0
     seeding = np.clip(seeding, 0.5 / layout.wells, 1 - 0.5 / layout.wells)
     class_of_pattern, group_weights = _group_weights(sample, rate, seeding)
     near_critical = min(rate / layout.critical_rate, 0.97)
@@ -68,20 +70,7 @@ def moments_of(sample: Sample, rate: float, seeding: Floats) -> Moments:
         far_stretch=(1 if near_critical < 0.35 else 3) if local else 0,
         frequencies=pattern_frequencies(sample, rate, seeding),
     )
-    slots = counting.slots(plan)
-    weights = np.repeat(_with_checks(group_weights, sample)[None], len(slots), axis=0)
-    by_chance = np.einsum("bk,gkm->bgm", slots[:, NEAR], weights[0, :, NEAR])
-    by_chance += slots[:, SECOND, None, None] * weights[:, :, SECOND]
-    if local:
-        weights[:, :, FAR] = -by_chance / np.maximum(slots[:, FAR, None, None], 1)
-        weights[:, :, TRIANGLES] = 0
-    else:
-        weights[:, :, CHANCE_PAIR] = -by_chance
-        weights[:, :, CHANCE_TRIPLE] = -slots[:, TRIANGLES, None, None] * weights[:, :, TRIANGLES]
-    species = len(sample.species)
-    if sample.unevenness is None and species == len(sample.channels) > 1:
-        # What LEAK subtracted, to first order: a square would bias the rate on small chips.
-        weights[:, :, CHANCE_MATCH, species + MIXING] = 2 * by_chance[..., species + LEAK]
+    weights = _less_chance(group_weights, counting.slots(plan), sample, local)
     blocks, groups, _, moments = weights.shape
     whole = np.zeros((blocks, groups * TALLIES + len(pairs), moments + len(pairs)))
     whole[:, : groups * TALLIES, :moments] = weights.reshape(blocks, -1, moments)
@@ -91,52 +80,70 @@ def moments_of(sample: Sample, rate: float, seeding: Floats) -> Moments:
 
 
 def _group_weights(sample: Sample, rate: float, seeding: Floats) -> tuple[Integers, Floats]:
-    """Each pattern's class, and (groups, tallies, moments) up to CLUMPING."""
+    """Each pattern's class, and the weights (groups, tallies, moments) of all but OVERLAPS."""
     channels, species, hexagonal = len(seeding), len(sample.species), sample.layout.hexagonal
     leak = weighting_rate(sample.layout, rate)
     odds = leak / (1 - leak)
     two, three = cluster_odds(sample, seeding)
-    # The chances, given that the wells agree, that walls are open.
+    # The chances, given that the wells agree, that walls are open: a pair's, and a triangle's.
     pair_open = odds * two / (1 + odds * two)
     one, both, every = 3 * odds * two, 3 * odds**2 * three, odds**3 * three
     one, both, every = np.array([one, both, every]) / (1 + one + both + every)
-    frequency = sample.tallies[:, WELLS] / sample.layout.wells + 1e-9
-    agreeing = frequency**2 * (1 + odds * two)
 
     _, class_of_pattern = np.unique(np.log(pair_open / leak) // _CLASS_WIDTH, return_inverse=True)
     classes = class_of_pattern.max() + 1
-    mean = (
-        np.vstack([class_of_pattern == np.arange(classes)[:, None], sample.patterns.T]) * agreeing
-    )
+    members = np.vstack([class_of_pattern == np.arange(classes)[:, None], sample.patterns.T])
+    frequency = sample.tallies[:, WELLS] / sample.layout.wells + 1e-9
+    mean = members * frequency**2 * (1 + odds * two)  # over a group's agreeing pairs
     mean /= mean.sum(axis=1, keepdims=True)
     open_in_pair, open_alone, joined = mean @ pair_open, mean @ one, mean @ (both + every)
-
-    weights = np.zeros((classes + species, TALLIES, species + 2))
-    weights[:classes, NEAR, -2] = open_in_pair[:classes, None]
     open_in_triangle = open_alone + 2 * joined + mean @ every
-    weights[:classes, TRIANGLES, -2] = hexagonal * (open_in_triangle - 3 * open_in_pair)[:classes]
-    weights[:, :, -2] /= leak * (1 - leak)
+
+    weights = np.zeros((classes + species, TALLIES, species + OVERLAPS.start))
+    of_classes, blank = weights[:classes, :, species:], mean[:classes, 0]
+    per_pair, per_triangle = np.array([open_in_pair, open_in_triangle])[:, :classes] / odds
+    of_classes[:, NEAR, LEAK] = per_pair[:, None]
+    of_classes[:, TRIANGLES, LEAK] = hexagonal * (per_triangle - 3 * per_pair)
     # Near critical, agreement hardly grows any more, but lone positives still become rarer.
-    weights[:classes, LONELY, -1] = mean[:classes, 0] - 1
+    of_classes[:, LONELY, CLUMPING] = blank - 1
+    # These checks are scaled like LEAK, so that they read as rates.
+    slots, walls = sample.slots, sample.layout.wall_count
+    contrasts = (slots[NEAR] > 0) * (np.diag(walls / np.maximum(slots[NEAR], 1)) - 1)
+    of_classes[:, NEAR, DIRECTIONS] = per_pair[:, None, None] * contrasts
+    of_classes[:, SECOND, SECOND_NEIGHBOURS] = per_pair * walls / max(slots[SECOND], 1)
+    if not sample.local:  # these have no local baseline
+        of_classes[:, ENCLOSED, BLANK_SPOTS], of_classes[:, ENCLOSED, BRIGHT_SPOTS] = (
+            blank,
+            1 - blank,
+        )
 
     # A species' moment counts its seeds: its wells, less those that a leak probably coloured.
     # Larger clusters than three defeat that correction, so it fades out well before critical.
-    weights[classes:, WELLS, :-2] = np.eye(species)
+    weights[classes:, WELLS, :species] = np.eye(species)
     fade = np.clip(3 - 5 * rate / sample.layout.critical_rate, 0, 1) * min(rate / leak, 1)
     copied_of_two, copied_of_three = (n - n * seeding / (1 - (1 - seeding) ** n) for n in (2, 3))
     in_pair = fade * open_in_pair[classes:] * copied_of_two
     in_triangle = fade * (open_alone[classes:] * copied_of_two + joined[classes:] * copied_of_three)
-    own = slice(classes, classes + channels)
-    weights[own, NEAR, :channels] = -np.diag(in_pair)[:, None]
-    weights[own, TRIANGLES, :channels] = hexagonal * np.diag(3 * in_pair - in_triangle)
+    of_channels = weights[classes : classes + channels, :, :channels]
+    of_channels[:, NEAR] = -np.diag(in_pair)[:, None]
+    of_channels[:, TRIANGLES] = hexagonal * np.diag(3 * in_pair - in_triangle)
     return class_of_pattern, weights
 
 
-def _with_checks(weights: Floats, sample: Sample) -> Floats:
-    """Add moments that the fit does not use, scaled like LEAK so that they read as rates."""
-    slots, walls = sample.slots, sample.layout.wall_count
-    checks = np.zeros((TALLIES, 5))  # the first is room for MIXING
-    present = slots[NEAR] > 0
-    checks[NEAR, 1:4] = present * (np.diag(walls / np.maximum(slots[NEAR], 1)) - 1)
-    checks[SECOND, 4] = walls / max(slots[SECOND], 1)
-    return np.concatenate([weights, weights[:, ALONG, -2, None, None] * checks], axis=2)
+def _less_chance(group_weights: Floats, slots: Floats, sample: Sample, local: bool) -> Floats:
+    """(blocks, groups, tallies, moments), with weights that take off what chance alone gives."""
+    weights, species = group_weights[None].repeat(len(slots), axis=0), len(sample.species)
+    by_chance = np.einsum("bk,gkm->bgm", slots[:, NEAR], group_weights[:, NEAR])
+    by_chance += slots[:, SECOND, None, None] * group_weights[:, SECOND]
+    if local:
+        # Over the whole chip: far pairs reach further down than near ones, so block by block a
+        # gradient down the chip would pass for leaking.
+        weights[:, :, FAR] = -by_chance.sum(axis=0) / max(slots[:, FAR].sum(), 1)
+        weights[:, :, TRIANGLES] = 0
+        return weights
+    weights[:, :, CHANCE_PAIR] = -by_chance
+    weights[:, :, CHANCE_TRIPLE] = -slots[:, TRIANGLES, None, None] * group_weights[:, TRIANGLES]
+    if species == len(sample.channels) > 1:
+        # What LEAK took off, to first order: a square would bias the rate on small chips.
+        weights[:, :, CHANCE_MATCH, species + MIXING] = 2 * by_chance[..., species + LEAK]
+    return weights

@@ -7,14 +7,14 @@ import numpy as np
 
 from wellstat.chip import MAX_PANELS, Chip
 from wellstat.contamination import flags
-from wellstat.contamination.analysis import checked_rate
+from wellstat.contamination.analysis import Analysis, checked_rate
 from wellstat.contamination.curve import normal_score, tail
 from wellstat.contamination.efficient import Solution, solve
 from wellstat.contamination.fit import fit_and_analyse
 from wellstat.contamination.moments import LEAK
 from wellstat.contamination.options import FitOptions
 from wellstat.contamination.results import FitResult, PlateResult
-from wellstat.contamination.sample import Sample
+from wellstat.contamination.sample import FEWEST_TELLING_WELLS, Sample
 from wellstat.contamination.verdict import contamination_of, judge
 from wellstat.schema import InputError
 from wellstat.work import UNWATCHED, Work
@@ -29,49 +29,33 @@ def fit_plate(
     """The pooled rate always comes from the efficient moments, whatever the panels' method."""
     if not 1 <= len(panels) <= MAX_PANELS:
         raise InputError(f"A plate needs 1 to {MAX_PANELS} panels; this one has {len(panels)}.")
-    names, done = list(panels), np.zeros(len(panels))
-
-    def threads() -> int:
-        return max(work.threads() // len(panels), 1)
-
-    def fit_panel(index: int) -> tuple[FitResult, Sample | None]:
-        name = names[index]
-
-        def report(share: float) -> None:
-            done[index] = share
-            work.report(0.8 * float(done.mean()))
-
-        try:
-            result, analysis = fit_and_analyse(panels[name], options, Work(report, threads))
-        except InputError as error:
-            raise InputError(f"Panel {name}: {error}") from error
-        # Whether a panel gave a rate of its own must not decide, as that depends on its leaks.
-        sound = analysis.solution and not flags.UNRELIABLE & {flag.code for flag in analysis.flags}
-        return result, analysis.sample if sound else None
-
-    fitted = replace(work, report=lambda _: None).map(fit_panel, range(len(names)))
-    fits = dict(zip(names, fitted, strict=True))
-    samples = {name: sample for name, (_, sample) in fits.items() if sample}
-    doubted = [name for name, (result, _) in fits.items() if result.verdict == "unreliable"]
-    left = [name for name in doubted if name not in samples]
-    found = [flags.panels_left_out(left)] if left else []
+    results, analyses = _fit_panels(panels, options, work.part(0, 0.8))
+    samples, left_out = _sort_out(analyses)
+    found = [flags.panels_left_out(left_out)] if left_out else []
     rate = p_value = agreement = None
-    if samples:
-        solution = solve(list(samples.values()), options.level, options.seed, work.part(0.8, 1))
-        rate, about_rate = checked_rate(list(samples.values()), solution)
+    if sum(sample.telling_wells for sample in samples.values()) >= FEWEST_TELLING_WELLS:
+        # Uneven loading that no panel shows by itself would add up over many.
+        pool = [replace(one, local=one.local or len(samples) > 1) for one in samples.values()]
+        solution = solve(pool, options.level, options.seed, work.part(0.8, 1))
+        rate, about_rate = checked_rate(pool, solution)
         found, p_value = found + about_rate, solution.p_value
-        if rate and len(samples) > 1:
-            agreement, worst = _agreement(solution)
-            found += [flags.panels_disagree(list(samples)[worst])] * (agreement < _DISAGREEMENT)
+        own = {
+            name: one.solution for name, one in analyses.items() if one.solution and name in samples
+        }
+        if rate and len(own) > 1:
+            agreement, worst = _agreement(own, rate.estimate)
+            if agreement < _DISAGREEMENT:
+                found.append(flags.panels_disagree(worst))
     elif all(chip.lattice is None for chip in panels.values()):
         found.append(flags.NO_POSITIONS)
-    elif not doubted:
+    elif not left_out:
         found.append(flags.TOO_FEW_WELLS)
-    # One bad panel does not sink the rest, but the rest cannot vouch for a mostly bad plate.
-    fatal = flags.UNRELIABLE | ({"panels_left_out"} if len(left) >= len(samples) else set())
+    # One bad panel does not sink the rest, but the rest cannot vouch for many.
+    too_many = len(left_out) > max(len(samples) / 3, 1) or not samples
+    fatal = flags.UNRELIABLE | ({"panels_left_out"} if too_many else set())
     verdict, summary = judge(rate, found, fatal, options)
-    if left and verdict != "unreliable":
-        summary += f" That leaves out {len(left)} of {len(panels)} panels as unreliable."
+    if left_out and verdict != "unreliable":
+        summary += f" That leaves out {len(left_out)} of {len(panels)} panels."
     return PlateResult(
         verdict=verdict,
         summary=summary,
@@ -79,19 +63,60 @@ def fit_plate(
         flags=found,
         pooled_panels=list(samples),
         agreement_p_value=agreement,
-        panels={name: result for name, (result, _) in fits.items()},
+        panels=results,
     )
 
 
-def _agreement(solution: Solution) -> tuple[float, int]:
-    """The p-value against one rate for all panels, and the panel furthest from it."""
-    rate = solution.rate.estimate
+def _fit_panels(
+    panels: Mapping[str, Chip], options: FitOptions, work: Work
+) -> tuple[dict[str, FitResult], dict[str, Analysis]]:
+    names, done = list(panels), np.zeros(len(panels))
+
+    def threads() -> int:
+        return max(work.threads() // len(panels), 1)
+
+    def fit_panel(index: int) -> tuple[FitResult, Analysis]:
+        def report(share: float) -> None:
+            done[index] = share
+            work.report(float(done.mean()))
+
+        try:
+            return fit_and_analyse(panels[names[index]], options, Work(report, threads))
+        except InputError as error:
+            raise InputError(f"Panel {names[index]}: {error}") from error
+
+    fitted = replace(work, report=lambda _: None).map(fit_panel, range(len(names)))
+    results, analyses = zip(*fitted, strict=True)
+    return dict(zip(names, results, strict=True)), dict(zip(names, analyses, strict=True))
+
+
+def _sort_out(analyses: dict[str, Analysis]) -> tuple[dict[str, Sample], list[str]]:
+    """The panels to pool, and those that may hide a leak. The rest are empty or lack positions."""
+    samples, left_out = {}, []
+    for name, analysis in analyses.items():
+        sample = analysis.sample
+        if sample is None or not sample.all_positives.any() or not sample.layout.wall_count:
+            continue
+        flooded = not sample.can_tell and sample.all_positives.max() > sample.layout.wells / 2
+        if flooded or any(flag.code in flags.UNRELIABLE for flag in analysis.flags):
+            left_out.append(name)
+        else:  # however few its positives, or the pool would favour panels that leaked
+            samples[name] = sample
+    return samples, left_out
+
+
+def _agreement(solutions: dict[str, Solution], rate: float) -> tuple[float, str]:
+    """The p-value against this rate for all panels, and the panel furthest from it."""
     columns = [
-        [one.at(values[:, LEAK], rate) for values in (one.gap, one.variance, one.third)]
+        [
+            one.at(one.gap[:, LEAK], rate),
+            *(np.interp(rate, one.rates, values[:, LEAK]) for values in (one.variance, one.third)),
+        ]
+        for solution in solutions.values()
         for one in solution.profiles
     ]
     scores, freedom = np.abs(normal_score(*np.array(columns).T.copy())), len(columns) - 1
     # Two tests share the p-value: a chi-square for general scatter, and one for a single outlier.
     scatter = normal_score(*np.array([[scores @ scores - freedom], [2 * freedom], [8 * freedom]]))
     outlier = 2 * len(scores) * tail(scores.max())
-    return min(2 * tail(scatter[0]), 2 * outlier, 1), int(scores.argmax())
+    return min(2 * tail(scatter[0]), 2 * outlier, 1), list(solutions)[scores.argmax()]

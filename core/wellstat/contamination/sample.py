@@ -11,7 +11,7 @@ from wellstat.contamination import counting
 from wellstat.contamination.layout import Bits, Floats, Integers, Layout, Mask
 from wellstat.contamination.simulator import Board, board_of
 
-_FEWEST_TELLING_WELLS = 5
+FEWEST_TELLING_WELLS = 5
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Sample:
     tallies: Floats  # of each pattern
     slots: Floats  # the same tallies had every well agreed
     species: Integers  # one for each channel, then any linked targets
+    local: bool = False  # neighbours are compared with nearby pairs, not with the whole chip
     # The relative variance of each channel's loading over the chip; None where it is even.
     unevenness: Floats | None = None
 
@@ -38,7 +39,7 @@ class Sample:
 
     @property
     def can_tell(self) -> bool:
-        return self.telling_wells >= _FEWEST_TELLING_WELLS and self.layout.wall_count > 0
+        return self.telling_wells >= FEWEST_TELLING_WELLS and self.layout.wall_count > 0
 
     @cached_property
     def patterns(self) -> Mask:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wellstat.chip import Lattice
-from wellstat.contamination import flags, loading, regions
+from wellstat.contamination import flags, loading, patches, rims
 from wellstat.contamination.approximate import cluster_size, plausible_rate
 from wellstat.contamination.layout import Mask
 from wellstat.contamination.sample import Sample, sample_of
@@ -32,10 +32,12 @@ def screen(lattice: Lattice, positive: Mask, valid: Mask, work: Work) -> Screeni
         return Screening(used, sample, found)
     targets = _targets(positive, sample)
     rate, size = _leak_allowance(sample)
-    for find, flag in ((regions.dead_zones, flags.dead_zones), (regions.bright_rims, flags.rims)):
+    for find, flag in ((patches.dead_zones, flags.dead_zones), (rims.bright_rims, flags.rims)):
         left_out = find(targets, used, size)
         work.report(0.3)
-        if left_out.any() and (used & ~left_out).any():
+        if left_out.any() and not (used & ~left_out).any():
+            return Screening(used, sample, [*found, flags.NOTHING_LEFT])
+        if left_out.any():
             used = used & ~left_out
             found.append(flag(int(np.count_nonzero(left_out))))
             sample = sample_of(lattice, positive, used)
@@ -47,13 +49,13 @@ def screen(lattice: Lattice, positive: Mask, valid: Mask, work: Work) -> Screeni
     own = slice(-len(sample.channels), None)
     has_dead_zones = any(flag.code == "dead_zones" for flag in found)
     score, variance = loading.unevenness(targets, used, size)
-    if score > _SCORE_FOR_LOCAL_BASELINE or has_dead_zones:
-        # A variance that barely shows was mostly chosen by noise.
-        sample = replace(sample, unevenness=variance[own] * (score > _SCORE_FOR_FLAG))
+    sample = replace(sample, local=score > _SCORE_FOR_LOCAL_BASELINE or has_dead_zones)
+    if score > _SCORE_FOR_FLAG:  # a variance that barely shows was mostly chosen by noise
+        sample = replace(sample, unevenness=variance[own])
     if score > _SCORE_FOR_FLAG or has_dead_zones:
         found.append(flags.UNEVEN_LOADING)
     work.report(0.6)
-    solid = regions.solid_patches(targets[own], used, rate)
+    solid = patches.solid_patches(targets[own], used, rate)
     if solid.any():
         found.append(flags.solid_patch(*divmod(int(solid.argmax()), solid.shape[1])))
     if line := loading.streak(targets, used, size):

@@ -1,33 +1,30 @@
-"""Find places that no subcritical leak explains: empty patches, solid patches and bright rims."""
+"""Find patches that no subcritical leak explains: empty ones and solid ones."""
 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
-from wellstat.contamination.layout import Mask
+from wellstat.contamination.layout import Floats, Mask
 from wellstat.contamination.tiles import Sums, grown, tile_shape, tile_sums
 from wellstat.jit import kernel
 
 _FALSE_ALARMS = 0.003  # for each search, on a sound chip
-_FURTHER_ALARMS = 0.2
+# The share of the mean loading that a dead zone must fall far below, and the risk of a false one.
+# Once a chip is known to have dead zones, it takes less to believe in another.
+_SEARCHES = [(0.75, _FALSE_ALARMS)] + [(0.9, 0.2)] * 3
 _STRAYS = 0.15  # of its expected share, that a patch may hold and still be plainly empty
-_RIM_SCORE = 4.0
-_RIM_EXCESS = 1.25
-_RIM_DEPTH = 3
 
 
 def dead_zones(targets: Mask, used: Mask, cluster_size: float) -> Mask:
     """Used wells in or beside a patch where one of the targets is all but absent."""
     dead = np.zeros_like(used)
     # Each zone left out shows better what the live wells hold, and so may uncover another.
-    for again in range(4):
+    for dim, risk in _SEARCHES:
         live = used & ~dead
         wells, found = int(np.count_nonzero(live)), False
         for plane in targets:
             share = np.count_nonzero(plane & live) / max(wells, 1)
-            # A place that is only loaded more thinly is not dead. Once the chip is known to have
-            # dead zones, it takes less to believe in another.
-            dim, risk = (0.9, _FURTHER_ALARMS) if again else (0.75, _FALSE_ALARMS)
             patches = _empty_patches(
                 plane, used, 1 - (1 - share) ** dim, cluster_size, risk / len(targets)
             )
@@ -67,10 +64,31 @@ def _empty_patches(
     sums = tile_sums(plane[None], used, height, width)
     down, across = math.ceil(window[0] / height), math.ceil(window[1] / width)
     marked = _mark_windows(sums, down, across, share, evidence)
+    if marked.any():
+        marked = _emptier_than_around(marked, sums, share, evidence)
     if not marked.any():
         return None
     patches = grown(marked).repeat(height, axis=0).repeat(width, axis=1)
     return patches[: used.shape[0], : used.shape[1]] & used
+
+
+def _emptier_than_around(marked: Mask, sums: Sums, share: float, evidence: float) -> Mask:
+    """Drop patches that lie at the thin end of a gradient: those wells are live, and count."""
+    from scipy import ndimage  # slow to import, and sound chips never get here
+
+    labels, count = ndimage.label(marked)
+
+    def wells_and_hits(where: Mask, of: NDArray[np.signedinteger]) -> Floats:
+        return np.array([np.bincount(of[where], plane[where], count + 1) for plane in sums])
+
+    # Windows overhang a patch a little, so its inside tells how empty it is.
+    inside = wells_and_hits(~grown(~marked), labels)
+    whole = wells_and_hits(marked, labels)
+    wells, hits = np.where(inside[0] > whole[0] / 4, inside, whole)
+    around_wells, around_hits = wells_and_hits(~grown(marked), ndimage.maximum_filter(labels, 7))
+    around = np.minimum((around_hits + 10 * share) / (around_wells + 10), share)
+    plain = (hits <= _STRAYS * around * wells) & (-whole[0] * np.log1p(-around) >= evidence)
+    return np.asarray(marked & plain[labels])
 
 
 @kernel
@@ -99,50 +117,3 @@ def _mark_windows(sums: Sums, down: int, across: int, share: float, evidence: fl
                     if deviance > evidence:
                         marked[row : row + height, left : left + width] = True
     return marked
-
-
-def bright_rims(targets: Mask, used: Mask, cluster_size: float) -> Mask:
-    """Used wells along holes, or along the chip's edge, where those are too often positive."""
-    rims = np.zeros_like(used)
-    missing = np.ones((used.shape[0] + 2, used.shape[1] + 2), bool)  # the edge, then the holes
-    missing[1:-1, 1:-1] = False
-    kinds = [missing]
-    if not used.all():
-        holes = np.pad(~used, 1)
-        # Scattered invalid wells would drown the rims of real holes, so those are tried first.
-        kinds += [grown(~grown(~holes)), holes]
-    for hole in kinds:
-        for _ in range(_RIM_DEPTH):
-            hole = grown(hole)
-            rest = used & ~rims
-            rim = hole[1:-1, 1:-1] & rest
-            # Holes may lie where loading is heavy, so a rim must also outshine its surroundings.
-            if not (
-                _outshines(targets, rim, rest & ~rim, cluster_size)
-                and _outshines(targets, rim, _surroundings(hole, rest), cluster_size)
-            ):
-                break
-            rims |= rim
-    return rims
-
-
-def _surroundings(hole: Mask, used: Mask) -> Mask:
-    near = grown(grown(hole))
-    beyond: Mask = (grown(grown(near)) & ~near)[1:-1, 1:-1] & used
-    return beyond if beyond.sum() > used.sum() / 100 else used & ~hole[1:-1, 1:-1]
-
-
-def _outshines(targets: Mask, rim: Mask, rest: Mask, cluster_size: float) -> bool:
-    sizes = np.count_nonzero(rim), np.count_nonzero(rest)
-    if min(sizes) == 0:
-        return False
-    noise = math.sqrt((1 / sizes[0] + 1 / sizes[1]) * cluster_size**1.4)
-    for plane in targets:
-        bright, usual = (
-            (np.count_nonzero(plane & wells) + 0.375) / (size + 0.75)
-            for wells, size in zip((rim, rest), sizes, strict=True)
-        )
-        score = 2 * (math.asin(bright**0.5) - math.asin(usual**0.5)) / noise
-        if score > _RIM_SCORE and math.log1p(-bright) < _RIM_EXCESS * math.log1p(-usual):
-            return True
-    return False
