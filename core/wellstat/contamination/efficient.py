@@ -13,7 +13,7 @@ from wellstat.contamination.blend import blend
 from wellstat.contamination.curve import Curve, pooled, two_sided
 from wellstat.contamination.layout import Floats
 from wellstat.contamination.moments import LEAK, moments_of
-from wellstat.contamination.profile import MIN_RUNS, Profile, profile_of, runs_needed
+from wellstat.contamination.profile import MIN_RUNS, Profile, near_zero, profile_of, runs_needed
 from wellstat.contamination.sample import Sample
 from wellstat.schema import Estimate
 from wellstat.work import Work
@@ -49,7 +49,7 @@ def solve(samples: list[Sample], level: float, seed: int, work: Work) -> Solutio
         low, high = curve.interval(level)
         # The lines between the rates may be drawn on a little, unless they start from 0.
         slack = 0.25 * (rates[-1] - rates[1])
-        first, last = (0, rates[-1]) if _near_zero(rates) else (rates[1] - slack, rates[-1] + slack)
+        first, last = (0, rates[-1]) if near_zero(rates) else (rates[1] - slack, rates[-1] + slack)
         settled = matched and first <= low and high <= last and _spans(rates, curve, level)
         if (settled and final) or (low >= critical and rates[-1] == critical and attempt):
             break
@@ -74,10 +74,6 @@ def _rates_to_simulate(curve: Curve, level: float, margin: float) -> Floats:
     if estimate < high / 4:
         return np.array([0, max(estimate, 0.15 * high), 0.6 * high, high])
     return np.array([0, min(estimate / 2, 0.24 * high), min(estimate, 0.7 * high), high])
-
-
-def _near_zero(rates: Floats) -> bool:
-    return bool(rates[1] < rates[-1] / 4)
 
 
 def _spans(rates: Floats, curve: Curve, level: float) -> bool:

@@ -47,8 +47,10 @@ class Profile(NamedTuple):
         return self._replace(gap=self.gap @ mix, covariance=covariance, third=self.third @ mix**3)
 
     def at(self, values: Floats, rates: Floats | float) -> Floats:
-        """Values at other rates, along straight lines that go on past the last."""
-        left = self.rates[1:-1].searchsorted(rates)
+        """Values at other rates, along straight lines that go on past the simulated ones."""
+        # Just below a group of rates that is far from 0, their own slope holds, not that from 0.
+        first = self.rates[1] * (1 if near_zero(self.rates) else 0.5)
+        left = np.add(rates > first, rates > self.rates[2], dtype=int)
         share = (rates - self.rates[left]) / (self.rates[left + 1] - self.rates[left])
         return np.asarray(values[left].T * (1 - share) + values[left + 1].T * share).T
 
@@ -57,6 +59,10 @@ class Profile(NamedTuple):
         variance = np.interp(rates, self.rates, self.variance[:, LEAK])
         third = np.interp(rates, self.rates, self.third[:, LEAK])
         return Curve(rates, self.at(self.gap[:, LEAK], rates), variance, third)
+
+
+def near_zero(rates: Floats) -> bool:
+    return bool(rates[1] < rates[-1] / 4)
 
 
 def summed(profiles: list[Profile], columns: int) -> Profile:

@@ -33,7 +33,7 @@ def judge(
         )
     if rate is None:
         return "inconclusive", "These wells cannot tell whether the walls between them leak."
-    limit, level = _percent(options.max_rate), f"{100 * options.level:g}%"
+    limit, level = (f"{100 * share:.10g}%" for share in (options.max_rate, options.level))
     if rate.high < options.max_rate:
         return "pass", (
             f"At most {_percent(rate.high)} of the walls leak ({level} confidence), "
