@@ -102,55 +102,74 @@ def profile_of(
     seed: int,
     work: Work,
 ) -> Profile:
-    """Simulate in full at every rate or, if they lie close, at the middle one alone."""
     scale = min(rates[-1], 1.6 * (sample.layout.critical_rate - rates[2]))
     full = [2] if rates[-1] - rates[1] < _CLOSE * scale else [0, 1, 2, 3]
-    species, wells = len(sample.species), sample.layout.wells
-    spare = runs / (2 if sample.telling_wells > 50_000 else 1)  # a large chip shows slopes sooner
-    pairs, few = math.ceil(spare / _RUNS_PER_SLOPE), math.ceil(spare / _RUNS_PER_SIDE)
-    # Each species is nudged both ways on shared random numbers, by enough to change many wells.
-    room = np.minimum(chances, 1 - chances)
-    step = np.clip(150 / (wells * pairs), 0.2 * room[full], 0.15)
-    nudges = np.zeros((runs + 2 * species * pairs, species + 1))
-    nudges[runs:, :-1] = np.vstack([-np.eye(species), np.eye(species)]).repeat(pairs, axis=0)
-    points = np.column_stack([chances, rates])
-    nudged = np.clip(
-        points[full, None] + nudges * np.column_stack([step, rates[full]])[:, None], 0, 1
-    )
-    sides = np.delete(points, full, axis=0).repeat(few, axis=0)
-    streams = [np.arange(runs), np.arange(2 * species * pairs) % pairs] * len(full)
-    found = simulate_moments(
-        sample,
-        moments,
-        np.vstack([*nudged, sides]),
-        np.concatenate([*streams, np.arange(len(sides)) % few]),
-        seed,
-        work,
-    )
-    in_full, at_sides = np.split(found, [len(full) * len(nudges)], axis=1)
-    in_full = in_full.reshape(len(found), len(full), len(nudges), -1)
-
-    totals = in_full.sum(axis=0)
-    ends = totals[:, runs:].reshape(len(full), 2, species, pairs, -1).mean(axis=3)
-    width = np.minimum(chances[full] + step, 1) - np.maximum(chances[full] - step, 0)
-    to_chances, to_columns = _projections(
-        sample, chances[full], (ends[:, 1] - ends[:, 0]) / width[..., None]
-    )
-    miss = moments.observed - totals[:, :runs].mean(axis=1)
-    if len(sides):  # a few runs on the middle's random numbers show how the means differ from its
-        means = at_sides.sum(axis=0).reshape(3, few, -1).mean(axis=1)
-        miss = miss - np.insert(means - totals[0, :few].mean(axis=0), full, 0, axis=0)
-    gap = (miss[:, None] @ to_columns)[:, 0]
-    gap[:, -len(sample.channels) :] += sample.seeding(chances)
+    found = _simulate(sample, moments, np.column_stack([chances, rates]), full, runs, seed, work)
+    to_chances, to_columns = _projections(sample, chances[full], found.slopes)
+    miss, channels = (moments.observed - found.means)[:, None], len(sample.channels)
+    gap = (miss @ to_columns)[:, 0]
+    gap[:, -channels:] += sample.seeding(chances)
     covariance, third = (
         cumulant.repeat(len(rates) // len(full), axis=0)
-        for cumulant in _cumulants(in_full[:, :, :runs] @ to_columns)
+        for cumulant in _cumulants(found.blocks @ to_columns)
     )
-    matching = np.clip(chances + (miss[:, None, :species] @ to_chances)[:, 0], 0, 1)
-    variance = covariance.diagonal(axis1=1, axis2=2)[:, -len(sample.channels) :]
-    error = np.sqrt(np.maximum(variance @ sample.carriers.T, (room + 1 / wells) / wells))
+    matching = np.clip(chances + (miss[..., : chances.shape[1]] @ to_chances)[:, 0], 0, 1)
+    room, wells = np.minimum(chances, 1 - chances), sample.layout.wells
+    variance = covariance.diagonal(axis1=1, axis2=2)[:, -channels:] @ sample.carriers.T
+    error = np.sqrt(np.maximum(variance, (room + 1 / wells) / wells))
     near = np.abs(matching - chances) <= 3 * error + 0.6 * np.sqrt(error * room)
     return Profile(rates, matching, bool(near[1:].all()), gap, covariance, third)
+
+
+class _Simulated(NamedTuple):
+    means: Floats  # (rates, moments)
+    blocks: Floats  # (blocks, full rates, runs, moments)
+    slopes: Floats  # (full rates, species, moments)
+
+
+def _simulate(
+    sample: Sample,
+    moments: Moments,
+    points: Floats,
+    full: list[int],
+    runs: int,
+    seed: int,
+    work: Work,
+) -> _Simulated:
+    """At the `full` points, every run and a nudge each way for each species. At the others, a few
+    runs on the same random numbers, which show how the means differ."""
+    species, wells = len(sample.species), sample.layout.wells
+    spare = runs / (2 if sample.telling_wells > 50_000 else 1)  # a large chip shows slopes sooner
+    pairs = math.ceil(spare / _RUNS_PER_SLOPE / (2 if species > 4 else 1))
+    few = math.ceil(spare / _RUNS_PER_SIDE)
+    chances = points[full, :-1]
+    step = np.clip(150 / (wells * pairs), 0.2 * np.minimum(chances, 1 - chances), 0.15)
+    ends = np.array([np.maximum(chances - step, 0), np.minimum(chances + step, 1)])
+    nudged = np.empty((len(full), 2, species, pairs, species + 1))
+    nudged[:] = points[full, None, None, None]
+    for one in range(species):
+        nudged[:, :, one, :, one] = ends[..., one].T[..., None]
+    sides = [point for point in range(len(points)) if point not in full]
+    batches = [  # the parameters of each run, and how many streams they take in turn
+        (points[full].repeat(runs, axis=0), runs),
+        (nudged.reshape(-1, species + 1), pairs),
+        (points[sides].repeat(few, axis=0), few),
+    ]
+    parameters = np.vstack([rows for rows, _ in batches])
+    streams = np.concatenate([np.arange(len(rows)) % turns for rows, turns in batches])
+    found = simulate_moments(sample, moments, parameters, streams, seed, work)
+
+    first, last = len(batches[0][0]), len(parameters) - len(batches[2][0])
+    blocks = found[:, :first].reshape(len(found), len(full), runs, -1)
+    at_ends = found[:, first:last].sum(axis=0).reshape(*nudged.shape[:4], -1).sum(axis=3) / pairs
+    totals = blocks.sum(axis=0)
+    means = totals.sum(axis=1) / runs
+    if sides:
+        differences = found[:, last:].sum(axis=0).reshape(len(sides), few, -1) - totals[0, :few]
+        means = means.repeat(len(points), axis=0)
+        means[sides] += differences.mean(axis=1)
+    slopes = (at_ends[:, 1] - at_ends[:, 0]) / (ends[1] - ends[0])[..., None]
+    return _Simulated(means, blocks, slopes)
 
 
 def _projections(sample: Sample, chances: Floats, slopes: Floats) -> tuple[Floats, Floats]:
