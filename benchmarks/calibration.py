@@ -38,6 +38,7 @@ SOUND = [
     Case("usual", (0.3, 0.3, 0.3), 0.1),
     Case("heavy", (0.8, 0.7, 0.6), 0.05),
     Case("one channel", (0.05,), 0),
+    Case("one channel", (0.9,), 0),
     Case("one channel", (0.05,), 0.02),
     Case("one channel", (0.5,), 0.1),
     Case("eight channels", (0.1, 0.2, 0.05, 0.3, 0.15, 0.25, 0.5, 0.02), 0.02),
@@ -52,6 +53,7 @@ SOUND = [
     Case("a full channel", (0.99, 0.2), 0.02),
     Case("near critical", (0.02, 0.07, 0.05), 0.22),
     Case("near critical", (0.02, 0.05), 0.3),
+    Case("near critical", (0.02, 0.05), 0.33),
     Case("near critical", (0.1, 0.3), 0.45, lattice="square"),
 ]
 FAULTY = [
@@ -62,7 +64,11 @@ FAULTY = [
     Case(artefact, USUAL, rate, (200, 200), artefact=artefact)
     for artefact, rate in (("streaks", 0), ("wrong offset", 0.02), ("solid patch", 0))
 ]
-FAULTY.append(Case("supercritical", (0.01, 0.01), 0.4, artefact="supercritical"))
+FAULTY += [
+    Case("gradient down", (0.8,), 0, (200, 200), artefact="gradient down"),
+    Case("tiny bubbles", (0.5,), 0, (200, 200), artefact="tiny bubbles"),
+    Case("supercritical", (0.01, 0.01), 0.4, artefact="supercritical"),
+]
 
 
 def make_chip(case, rng):
@@ -80,6 +86,8 @@ def make_chip(case, rng):
     copies = -np.log1p(-np.array(case.seeding))[:, None] * np.ones(valid.size)
     if case.artefact == "gradient":
         copies *= 0.5 + column.ravel() / column.max()
+    if case.artefact == "gradient down":
+        copies *= 1.5 - row.ravel() / row.max()
     if case.artefact == "streaks":
         copies *= np.where(rng.random(len(row)) < 0.05, 1.8, 1)[row.ravel()]
     linked = 0.3 * copies[0] * (case.artefact == "linked")
@@ -90,6 +98,12 @@ def make_chip(case, rng):
 
     if case.artefact == "bubbles":
         colours[:, outside.ravel() < 0] = False
+    if case.artefact == "tiny bubbles":
+        centres = rng.random(valid.size) < 0.004
+        colours[:, np.concatenate([walls[0, centres[walls[1]]], walls[1, centres[walls[0]]]])] = (
+            False
+        )
+        colours[:, centres] = False
     if case.artefact == "rims":
         colours[0] |= (outside.ravel() < 1.2) & (rng.random(valid.size) < 0.6)
     if case.artefact == "solid patch":

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
 
@@ -35,7 +35,7 @@ class Work:
 
     def part(self, start: float, end: float) -> "Work":
         """The stretch of this work from the share `start` to the share `end`."""
-        return replace(self, report=lambda done: self.report(start + done * (end - start)))
+        return Work(lambda done: self.report(start + done * (end - start)), self.threads)
 
     def map(self, run: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
         """Run every item, in parallel where cores are free, and keep the order."""

@@ -38,6 +38,12 @@ def _nothing_outside(sample: Sample) -> Floats:
 
 def rough_curves(sample: Sample, critical: float) -> tuple[Curve, Curve]:
     """Agreeing neighbours against the chip's own patterns, and against nearby pairs."""
+    if critical not in sample.rough:
+        sample.rough[critical] = _rough_curves(sample, critical)
+    return sample.rough[critical]
+
+
+def _rough_curves(sample: Sample, critical: float) -> tuple[Curve, Curve]:
     tallies, slots, walls = sample.tallies, sample.slots, sample.layout.wall_count
     rates = _GRID * critical
     joined = rates + 3 * slots[TRIANGLES] / walls * rates**2 + 2 * rates**3

@@ -12,7 +12,8 @@ from wellstat.jit import kernel
 _FALSE_ALARMS = 0.003  # for each search, on a sound chip
 # The share of the mean loading that a dead zone must fall far below, and the risk of a false one.
 # Once a chip is known to have dead zones, it takes less to believe in another.
-_SEARCHES = [(0.75, _FALSE_ALARMS)] + [(0.9, 0.2)] * 3
+_THINNEST = 0.75
+_SEARCHES = [(_THINNEST, _FALSE_ALARMS)] + [(0.9, 0.2)] * 3
 _STRAYS = 0.15  # of its expected share, that a patch may hold and still be plainly empty
 
 
@@ -81,14 +82,24 @@ def _emptier_than_around(marked: Mask, sums: Sums, share: float, evidence: float
     def wells_and_hits(where: Mask, of: NDArray[np.signedinteger]) -> Floats:
         return np.array([np.bincount(of[where], plane[where], count + 1) for plane in sums])
 
-    # Windows overhang a patch a little, so its inside tells how empty it is.
-    inside = wells_and_hits(~grown(~marked), labels)
-    whole = wells_and_hits(marked, labels)
-    wells, hits = np.where(inside[0] > whole[0] / 4, inside, whole)
     around_wells, around_hits = wells_and_hits(~grown(marked), ndimage.maximum_filter(labels, 7))
-    around = np.minimum((around_hits + 10 * share) / (around_wells + 10), share)
-    plain = (hits <= _STRAYS * around * wells) & (-whole[0] * np.log1p(-around) >= evidence)
+    around = (around_hits + 10 * share) / (around_wells + 10)
+    expected = np.minimum(1 - (1 - around) ** _THINNEST, share)
+    # Windows overhang a patch a little, so its inside may show better how empty it is.
+    plain = np.zeros(count + 1, bool)
+    for part in (marked, ~grown(~marked)):
+        found = map(_evidence_of_emptiness, *wells_and_hits(part, labels), expected)
+        plain |= np.fromiter(found, float) > evidence
     return np.asarray(marked & plain[labels])
+
+
+@kernel
+def _evidence_of_emptiness(wells: float, hits: float, share: float) -> float:
+    """The log likelihood ratio against this share, or 0 if there are more than stray hits."""
+    if hits >= _STRAYS * share * wells:
+        return 0.0
+    of_misses = (wells - hits) * math.log((1 - hits / wells) / (1 - share))
+    return of_misses + hits * math.log(max(hits, 1) / wells / share)
 
 
 @kernel
@@ -111,9 +122,6 @@ def _mark_windows(sums: Sums, down: int, across: int, share: float, evidence: fl
                 right = np.uint64(left + width)
                 size = wells[right] - wells[left] - wells_above[right] + wells_above[left]
                 found = hits[right] - hits[left] - hits_above[right] + hits_above[left]
-                if found < _STRAYS * share * size:
-                    deviance = (size - found) * math.log((1 - found / size) / (1 - share))
-                    deviance += found * math.log(max(found, 1) / size / share)
-                    if deviance > evidence:
-                        marked[row : row + height, left : left + width] = True
+                if _evidence_of_emptiness(float(size), float(found), share) > evidence:
+                    marked[row : row + height, left : left + width] = True
     return marked

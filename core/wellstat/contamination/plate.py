@@ -20,6 +20,7 @@ from wellstat.schema import InputError
 from wellstat.work import UNWATCHED, Work
 
 _DEFAULTS = FitOptions()
+_CALLS_FOR_THREADS = 5000  # in a panel
 _DISAGREEMENT = 0.005  # the p-value below which panels are flagged
 
 
@@ -70,22 +71,25 @@ def fit_plate(
 def _fit_panels(
     panels: Mapping[str, Chip], options: FitOptions, work: Work
 ) -> tuple[dict[str, FitResult], dict[str, Analysis]]:
-    names, done = list(panels), np.zeros(len(panels))
+    names, done = list(panels), [0.0] * len(panels)
+    # Small panels spend their time in Python, where threads only get in each other's way.
+    large = sum(chip.calls.size for chip in panels.values()) > _CALLS_FOR_THREADS * len(panels)
 
-    def threads() -> int:
-        return max(work.threads() // len(panels), 1)
+    def lanes() -> int:
+        return min(work.threads(), len(panels)) if large else 1
 
     def fit_panel(index: int) -> tuple[FitResult, Analysis]:
         def report(share: float) -> None:
             done[index] = share
-            work.report(float(done.mean()))
+            work.report(sum(done) / len(done))
 
+        own = Work(report, lambda: max(work.threads() // lanes(), 1) if large else 1)
         try:
-            return fit_and_analyse(panels[names[index]], options, Work(report, threads))
+            return fit_and_analyse(panels[names[index]], options, own)
         except InputError as error:
             raise InputError(f"Panel {names[index]}: {error}") from error
 
-    fitted = replace(work, report=lambda _: None).map(fit_panel, range(len(names)))
+    fitted = Work(threads=lanes).map(fit_panel, range(len(names)))
     results, analyses = zip(*fitted, strict=True)
     return dict(zip(names, results, strict=True)), dict(zip(names, analyses, strict=True))
 

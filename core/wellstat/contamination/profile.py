@@ -176,7 +176,9 @@ def _projections(sample: Sample, chances: Floats, slopes: Floats) -> tuple[Float
     """For each rate, the linear maps from a miss in the moments to the chances that close it, and
     to a profile's columns. `slopes` is (rates, species, moments)."""
     nodes, species, moments = slopes.shape
-    to_chances, rest = np.linalg.pinv(slopes[..., :species]), moments - species
+    # A nudge changes no well of a saturated simulation; the added slope keeps that invertible.
+    to_chances = np.linalg.inv(slopes[..., :species] + 1e-3 * np.eye(species))
+    rest = moments - species
     to_channels = sample.carriers * (1 - sample.seeding(chances))[:, None]
     to_channels /= np.maximum(1 - chances, 1e-12)[..., None]
     to_columns = np.zeros((nodes, moments, rest + len(sample.channels)))
@@ -188,7 +190,9 @@ def _projections(sample: Sample, chances: Floats, slopes: Floats) -> tuple[Float
 def _cumulants(found: Floats) -> tuple[Floats, Floats]:
     """A whole chip's covariance and third cumulants, from (blocks, rates, runs, columns)."""
     blocks, nodes, runs, columns = found.shape
-    noise = np.ascontiguousarray((found - found.mean(axis=2, keepdims=True)).transpose(1, 3, 0, 2))
+    noise = np.ascontiguousarray(
+        (found - found.sum(axis=2, keepdims=True) / runs).transpose(1, 3, 0, 2)
+    )
     noise = noise.reshape(nodes, columns, -1)
     within = noise @ noise.mT
     # Clusters cross from a block into the next, so their covariance counts too.

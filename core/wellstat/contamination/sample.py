@@ -1,13 +1,14 @@
 """The wells and channels that a fit uses, and what is assumed about them."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from wellstat.chip import Lattice
 from wellstat.contamination import counting
+from wellstat.contamination.curve import Curve
 from wellstat.contamination.layout import Bits, Floats, Integers, Layout, Mask
 from wellstat.contamination.simulator import Board, board_of
 
@@ -24,6 +25,8 @@ class Sample:
     tallies: Floats  # of each pattern
     slots: Floats  # the same tallies had every well agreed
     species: Integers  # one for each channel, then any linked targets
+    # The closed forms' curves by critical rate, which depend on none of the fields below.
+    rough: dict[float, tuple[Curve, Curve]] = field(default_factory=dict)
     local: bool = False  # neighbours are compared with nearby pairs, not with the whole chip
     # The relative variance of each channel's loading over the chip; None where it is even.
     unevenness: Floats | None = None

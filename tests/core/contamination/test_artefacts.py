@@ -57,6 +57,37 @@ def test_a_wrong_offset_is_caught_at_ordinary_rates():
     assert found["flags"]["directional"] >= 50
 
 
+@pytest.mark.parametrize("turns", range(4))
+def test_a_gradient_raises_no_alarm_whichever_way_it_runs(turns):
+    def turned(seed):
+        chip = chip_of(
+            (0.8,), 0, seed, shape=(100, 300), lattice="square", artefact="gradient down"
+        )
+        return Chip("square", chip.channels, np.rot90(chip.calls, turns, axes=(1, 2)))
+
+    assert sum(fit_chip(turned(seed)).contamination.p_value < 0.05 for seed in range(40)) <= 6
+
+
+def test_the_thin_end_of_a_gradient_still_counts():
+    copies = -np.log1p(-np.array(USUAL))[:, None, None] * np.linspace(0.2, 1.8, 300)
+    calls = np.random.default_rng(0).poisson(copies, (3, 300, 300)) > 0
+    result = fit_chip(Chip("square", tuple("ABC"), calls.astype(np.int8)), SURE)
+    assert result.wells.left_out < 1000
+    assert holds(result.channels["A"].seeding_probability, 0.3)
+
+
+def test_a_chip_with_only_a_live_strip_is_not_vouched_for():
+    chip = chip_of(rate=0.15)
+    chip.calls[:, :, 10:] = 0
+    result = fit_chip(chip, SURE)
+    assert result.verdict == "unreliable" or holds(result.channels["A"].seeding_probability, 0.3)
+
+
+def test_many_tiny_bubbles_are_unreliable():
+    found = study(Case("", (0.5,), 0, (200, 200), artefact="tiny bubbles"), 20)
+    assert found["unreliable"] > 0.7
+
+
 def test_a_chequerboard_does_not_pass():
     calls = (np.indices((40, 40)).sum(axis=0) % 2).astype(np.int8)[None]
     assert fit_chip(Chip("square", ("A",), calls)).verdict == "unreliable"

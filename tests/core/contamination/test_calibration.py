@@ -32,6 +32,8 @@ def test_the_error_is_near_the_bound(seeding, rate):
         Case("no leak, 20 positives", (0.026,), 0, **PANEL),
         Case("20 positives", (0.022,), 0.05, **PANEL),
         Case("nearly saturated", (0.98, 0.2), 0.02, (60, 60)),
+        Case("no leak, heavy", (0.8,), 0, (60, 60)),
+        Case("large, rare clusters", (0.002,), 0.25, (180, 180)),
         Case("near critical", (0.03, 0.05), 0.29, (60, 60)),
     ],
     ids=lambda case: case.name,

@@ -34,6 +34,9 @@ def test_tallies_match_a_count_over_the_list_of_walls(chip, channels, blocks):
         assert tallies[counting.WELLS] == group.sum()
         assert tallies[counting.NEAR].sum() == degree[group].sum() / 2
         assert tallies[counting.LONELY] == (degree[group] == 0).sum()
+        assert (
+            tallies[counting.ENCLOSED] == (degree[group] == (4 if lattice == "square" else 6)).sum()
+        )
         if lattice != "square":
             assert tallies[counting.TRIANGLES] == in_triangles[group].sum() / 3
         if blocks == 1:

@@ -68,3 +68,8 @@ def test_a_narrow_prior_does_not_pass_a_chip():
     result = fit_chip(chip, FitOptions(method="abc", abc={"prior_max_rate": 0.004}))
     assert result.contamination.rate.high <= 0.004
     assert (result.verdict, codes(result)) == ("inconclusive", {"prior_sensitive"})
+
+
+def test_a_flat_prior_does_not_fail_a_chip_that_cannot_tell():
+    results = [fit_chip(chip_of((0.98,), 0, seed), FitOptions(method="abc")) for seed in range(10)]
+    assert sum(result.verdict == "fail" for result in results) <= 2

@@ -53,3 +53,26 @@ def test_a_wrong_offset_that_no_panel_shows_is_caught_over_the_plate():
     result = fit_plate({str(seed): chip_of((0.2,), 0.02, seed, **kind) for seed in range(60)})
     assert len(result.pooled_panels) > 50
     assert (result.verdict, "directional" in codes(result)) == ("unreliable", True)
+
+
+def test_sound_panels_do_not_vouch_for_flooded_ones():
+    full = Chip("square", ("A", "B"), np.ones((2, 11, 70), np.int8))
+    result = fit_plate({**plate_of(0, 0, 3), **dict.fromkeys("VWXYZ", full)})
+    assert (result.verdict, codes(result)) == ("unreliable", {"panels_left_out"})
+
+
+def test_panels_with_few_positives_are_pooled_without_favouring_leaks():
+    def plate(seed):
+        return {str(n): chip_of((0.004,), 0.03, [seed, n], **PANEL) for n in range(200)}
+
+    estimates = [fit_plate(plate(seed)).contamination.rate.estimate for seed in range(8)]
+    assert np.mean(estimates) == pytest.approx(0.03, abs=0.004)
+
+
+def test_gradients_that_no_panel_shows_do_not_add_up():
+    def plate(seed):
+        copies = 0.7 * np.linspace(0.7, 1.3, 70)
+        calls = np.random.default_rng(seed).poisson(copies, (48, 1, 11, 70)) > 0
+        return {str(n): Chip("square", ("A",), one.astype(np.int8)) for n, one in enumerate(calls)}
+
+    assert sum(fit_plate(plate(seed)).contamination.p_value < 0.05 for seed in range(12)) <= 2
