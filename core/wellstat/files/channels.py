@@ -19,10 +19,12 @@ Channel = tuple[NDArray[np.int8], NDArray[np.bool_] | None]
 MAX_PLATE_CHANNELS = 32  # panels may differ in their targets
 
 _CALL_SUFFIX = re.compile(r"(?i)(?<=\w)[ _.](pos|positive|call)$")
+_INTENSITY_WORD = re.compile(r"(?i)[\W_]*(amp(litude)?|rfu|intensity|fluorescence|signal)[\W_]*")
 _NEVER_CALLS = re.compile(
     r"(run|plate|chip|batch|lot|sample|well|rep|replicate|repeat|day|field|tile|block|group|"
     r"cycle|dilution|volume|time|index|idx|id|z|column\d+|unnamed\d+)(id|no|number|name)?|"
     r".*(threshold|intensity|rfu|amplitude|comments?|notes?|remarks?)|.+ct(value|quality|call)|"
+    r"(single|double|dual|triple|both|any|either|all|total|sum)(pos|neg|(posi|nega)tives?)?|"
     r"samplerconc|chamberandpanelpanelid"
 )
 _QUALITY_WORDS = re.compile(
@@ -42,6 +44,8 @@ def read_channels(
             marked = table.roles[role].validity(marks_invalid=role == "invalid")
             valid = marked if valid is None else valid & marked
 
+    as_written = []
+
     def calls(
         name: str, column: Column, threshold: float | None, lines: NDArray[np.bool_] | None
     ) -> Channel:
@@ -55,6 +59,7 @@ def read_channels(
             found = planes.above(numbers, threshold, name, notes)
         if valid is not None:  # all bits set is INVALID, and this is far quicker than `where`
             found = found | (valid if lines is None else valid[lines]).view(np.int8) + INVALID
+        as_written.append(found)
         found = planes.settle_blanks(found, name, notes)
         if lines is None:
             return found, None
@@ -64,7 +69,9 @@ def read_channels(
 
     if "channel" not in table.roles:
         columns = _channel_columns(table, options, notes)
-        return {name: calls(name, *source, None) for name, source in columns.items()}
+        channels = {name: calls(name, *source, None) for name, source in columns.items()}
+        planes.check_crosses(as_written)
+        return channels
 
     rivals = [n for n, c in table.others.items() if _is_channel_name(n) and _holds_calls(c)]
     if rivals and "channel" not in options.column_by_role:
@@ -95,6 +102,7 @@ def read_channels(
     for role in sorted({"call", "intensity"} & set(table.roles) - used):
         unused = table.roles.pop(role)
         table.others[unused.name] = unused
+    planes.check_crosses(as_written)
     return channels
 
 
@@ -109,6 +117,13 @@ def _channel_columns(
     others = table.others
     forced = [table.roles.pop(role) for role in ("call", "intensity") if role in table.roles]
     others.update({column.name: column for column in forced})
+    # A threshold for FAM makes `FAM Amplitude` the channel FAM.
+    asked = {*map(key, options.threshold_by_channel)} - {""}
+    dyes = {name: _INTENSITY_WORD.sub("", name) for name in others}
+    spellings = [key(dye) for dye in dyes.values()]
+    for name, dye in dyes.items():  # each is put back, to keep their order
+        is_meant = key(dye) in asked and spellings.count(key(dye)) == 1
+        others[dye if is_meant else name] = others.pop(name)
     thresholds = planes.thresholds_of(others, options)
     # `FAM_pos` is the channel FAM, unless the caller thresholds the column `FAM` anew.
     column_of = {name: name for name in others}
@@ -168,6 +183,13 @@ def _likely_channels(columns: dict[str, Column], thresholds: dict[str, float]) -
         elif _holds_calls(column):
             names.append(name)
     for name, column in columns.items():
+        words = set(_words(name).split())
+        is_derived = words & {"neg", "negative", "negatives", "not", "only"}
+        if name in names and (is_derived or len(words & {*map(key, names)} - {key(name)}) > 1):
+            raise InputError(
+                f"Column {listed([name])} seems to mark negative wells, or to combine channels. "
+                "List the `channels`: each is a column with 1 for a positive well."
+            )
         is_covered = any(key(name) in key(channel) for channel in names)
         if _is_channel_name(name) and not is_covered and column.sample():
             raise InputError(

@@ -112,7 +112,8 @@ def read_table(sheet: Sheet, index: int, options: ReadOptions, notes: list[str])
     if sheet.decimal_point and options.decimal != "comma":
         measured = {*map(key, options.threshold_by_channel), key(roles.get("intensity", "_"))}
         types |= {i: pl.Float64() for i, name in enumerate(names) if key(name) in measured}
-    body = sheet.body(line, types)
+    may_be_a_well = UNKNOWN not in map(call_of, cells)  # as a lone `positive` may
+    body = sheet.body(line, types, () if may_be_a_well else cells)
     for extra in body.columns[len(names) + 1 :]:
         Column(f"(column {int(extra) + 1})", body[extra], body[LINE]).refuse(
             body[extra].is_not_null(),

@@ -1,17 +1,18 @@
 """From a plane of calls for each channel to a chip: the last step of every reader."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wellstat.chip import INVALID, NEGATIVE, POSITIVE, Chip, Lattice, check_size
+from wellstat.chip import INVALID, MAX_PANELS, NEGATIVE, POSITIVE, Chip, Lattice, check_size
 from wellstat.files.names import DYE, choose, key, listed, settle_lattice
 from wellstat.files.schema import ReadOptions
 from wellstat.schema import InputError
 
-# Two more calls, which last only while a file is being read.
-BLANK, UNKNOWN = -2, 2
+# More calls, which last only while a file is being read. CROSS is a cell with an x.
+CROSS, BLANK, UNKNOWN = -3, -2, 2
 NO_POSITIONS = "The file gives no positions, so no lattice was used."
 
 
@@ -19,14 +20,56 @@ def settle_blanks(calls: NDArray[np.int8], channel: str, notes: list[str]) -> ND
     """Blank wells are invalid, unless blank may be how this file writes a negative."""
     if calls.min(initial=0) > BLANK:
         return calls
-    if (calls == POSITIVE).any() and not (calls == NEGATIVE).any():
+    blanks = np.count_nonzero(calls == BLANK)
+    if blanks and (calls == POSITIVE).any() and not (calls == NEGATIVE).any():
         raise InputError(
             f"{listed([channel])} has no negative well, so its blank, NA or -1 cells may mean "
             "negative or invalid. Write 0 for negative and x for invalid."
         )
-    blanks = np.count_nonzero(calls == BLANK)
-    notes.append(f"{listed([channel])}: took {blanks:,} blank, NA or -1 cells for invalid wells.")
+    for count, cells in ((blanks, "blank, NA or -1"), (np.count_nonzero(calls == CROSS), "x")):
+        if count:
+            notes.append(f"{listed([channel])}: took {count:,} {cells} cells for invalid wells.")
     return np.maximum(calls, INVALID)
+
+
+def check_crosses(channels: Collection[NDArray[np.int8]]) -> None:
+    """An x may be a tick, unless positives are written otherwise or all channels share it."""
+    if any(calls.max(initial=0) == POSITIVE for calls in channels):
+        return
+    first, *rest = (calls == CROSS for calls in channels)
+    is_shared = rest and all(np.array_equal(first, other) for other in rest)
+    if not is_shared and (rest or first.any()):
+        raise InputError(
+            "No well is marked positive, so x may mean positive or invalid. Write 1 for positive "
+            "and 0 for negative; if the x wells are invalid, write `invalid` in their cells."
+        )
+
+
+def _check_neighbours(valid: NDArray[np.bool_]) -> None:
+    """A honeycomb drawn in alternate cells has far fewer wells side by side than chance gives."""
+    by_chance = np.count_nonzero(valid) ** 2 / valid.size
+    pairs = (valid[1:] & valid[:-1], valid[:, 1:] & valid[:, :-1])
+    if by_chance > 8 and min(map(np.count_nonzero, pairs)) < by_chance / 10:
+        raise InputError(
+            "The wells stand in alternate cells, so none has its neighbours. Close the gaps, with "
+            "a cell for each well: `lattice` says which rows or columns are shifted."
+        )
+
+
+def without_void_panels(grids: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+    """Unchecked JSON panels, less those with no valid well. If that is all, they stay to fail."""
+
+    def is_void(grid: Any) -> bool:
+        try:
+            rows = [row for rows in grid["channels"].values() for row in rows]
+            return any(rows) and all(set(row) <= {"x", "X", None} for row in rows)
+        except (TypeError, KeyError, AttributeError):
+            return False
+
+    kept = {name: grid for name, grid in grids.items() if not is_void(grid)}
+    if kept and (void := [name for name in grids if name not in kept]):
+        notes.append(f"Left out {listed(void, MAX_PANELS)}, for want of a valid well.")
+    return kept or grids
 
 
 def above(
@@ -86,9 +129,11 @@ def chip_of(
         raise InputError(f"Every channel needs the same rows and columns, but {sizes}.")
     rows, columns = shapes.pop()
     check_size(len(planes), rows * columns)
+    check_crosses(planes.values())
     calls = np.stack([settle_blanks(plane, name, notes) for name, plane in planes.items()])
     notes.append(f"Read {rows:,} rows of {columns:,} wells. Channels: {listed(planes)}.")
     if min(rows, columns) == 1:
         notes.append(NO_POSITIONS)
         return Chip(None, tuple(planes), calls.reshape(len(calls), 1, -1))
+    _check_neighbours(calls.max(axis=0) > INVALID)
     return Chip(settle_lattice(lattice), tuple(planes), calls)

@@ -66,7 +66,7 @@ def _read_json(
     if body:
         notes.append(f"Fields not used: {listed(body)}.")
     panels, wells = {}, 0
-    for name, grid in grids.items():
+    for name, grid in planes.without_void_panels(grids, notes).items():
         try:
             chip = ChipGrid.model_validate(grid).chip
         except ValidationError as error:

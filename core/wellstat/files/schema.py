@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from wellstat.chip import Chip, Lattice
 from wellstat.contamination.options import FitOptions
@@ -44,7 +44,7 @@ class ReadOptions(Model):
         description="The sheet of a workbook, the file in a zip, or the array in a .npz or .mat.",
     )
     decimal: Literal["point", "comma"] | None = Field(
-        None, description="The decimal mark of intensities, where the file leaves it open."
+        None, description="The decimal mark of intensities and thresholds, where it is unclear."
     )
 
     @property
@@ -55,12 +55,15 @@ class ReadOptions(Model):
     def threshold_by_channel(self) -> dict[str, float]:
         pairs = _pairs("thresholds", self.thresholds, "FAM=1200,VIC=850.5")
         try:
-            thresholds = {name: float(value) for name, value in pairs.items()}
+            thresholds = {name: _number(value, self.decimal) for name, value in pairs.items()}
             if all(map(math.isfinite, thresholds.values())):
                 return thresholds
         except ValueError:
             pass
-        raise InputError("Each of `thresholds` must be a number, as in `FAM=1200,VIC=850.5`.")
+        raise InputError(
+            "Each of `thresholds` must be a number, as in `FAM=1200,VIC=850.5`. For a comma in "
+            "a number, set `decimal`."
+        )
 
     @property
     def column_by_role(self) -> dict[str, str]:
@@ -69,6 +72,15 @@ class ReadOptions(Model):
         if not set(columns) <= set(get_args(Role)):
             raise InputError(f"The roles in `columns` are {', '.join(get_args(Role))}.")
         return columns
+
+    @field_validator("thresholds", "columns", mode="before")
+    @classmethod
+    def _object_as_text(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        # With an exponent, a JSON number is the same under either decimal mark.
+        pairs = ((n, f"{v:.17e}" if isinstance(v, float) else v) for n, v in given.items())
+        return ";".join(f"{re.sub('[,;=]', ' ', name)}={value}" for name, value in pairs)
 
     @model_validator(mode="after")
     def _lists_parse(self) -> Self:
@@ -97,12 +109,20 @@ class Reading:
         return FitOptions.model_validate(self.fit_options | given.model_dump(exclude_unset=True))
 
 
-def _items(text: str | None) -> list[str]:
-    return [item.strip() for item in re.split("[,;]", text or "") if item.strip()]
+def _number(text: str, decimal: str | None) -> float:
+    thousands = {"comma": ".", "point": ","}.get(decimal or "")
+    if thousands and re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([{thousands}]\d{{3}})+([.,]\d*)?", text):
+        text = text.replace(thousands, "")
+    return float(text.replace(",", ".") if decimal == "comma" else text)
+
+
+def _items(text: str | None, separator: str = "[,;]") -> list[str]:
+    return [item.strip() for item in re.split(separator, text or "") if item.strip()]
 
 
 def _pairs(option: str, text: str | None, example: str) -> dict[str, str]:
-    parts = [item.partition("=") for item in _items(text)]
+    separator = r";|,(?!\d[\d.]*\s*(?:[,;]|$))"  # not a comma within a number
+    parts = [item.partition("=") for item in _items(text, separator)]
     pairs = {key.strip(): value.strip() for key, _, value in parts}
     if not all(pairs) or not all(pairs.values()) or len(pairs) < len(parts):
         raise InputError(f"Write `{option}` as in `{example}`, with each name once.")

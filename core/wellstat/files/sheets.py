@@ -4,10 +4,10 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
+from itertools import islice, product
 
 import charset_normalizer
 import polars as pl
@@ -51,10 +51,13 @@ class Sheet:
             (n, [cell.strip() for cell in cells]) for n, cells in lines if "".join(cells).strip()
         ]
 
-    def body(self, after: int, types: Mapping[int, pl.DataType]) -> pl.DataFrame:
+    def body(
+        self, after: int, types: Mapping[int, pl.DataType], header: Sequence[str] = ()
+    ) -> pl.DataFrame:
         """The filled lines below line `after`, in columns "0", "1"... and LINE.
 
-        Cells are text, or null if blank. `types` are guesses that may save time.
+        Cells are text, or null if blank. `types` are guesses that may save time. Lines that
+        repeat `header` are left out.
         """
         width = max(len(cells) for _, cells in self.head)
         frame = self._cells(after, width, types).with_row_index(LINE, after + 1)
@@ -62,6 +65,9 @@ class Sheet:
             frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
         if all(column.has_nulls() for column in frame.drop(LINE)):
             frame = frame.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
+        names = {str(i): name for i, name in enumerate(header) if name}
+        if names and all(frame[i].dtype == pl.String for i in names):
+            frame = frame.remove(pl.col(i) == name for i, name in names.items())
         if frame.is_empty():
             raise InputError(f"The file has nothing below its header on line {after}.")
         return frame
@@ -90,6 +96,9 @@ class TextSheet(Sheet):
             self.separator = _separator(self.text, split_at_spaces)
         if self.separator == " ":
             self.text = _single_spaced(self.text)
+        elif b' "' in self.text:  # a quote counts only at the very start of a cell
+            for mark, spaces in product((self.separator.encode(), b"\n"), range(1, 9)):
+                self.text = self.text.replace(mark + b" " * spaces + b'"', mark + b'"')
         self.decimal_point = self.separator == ","
         padding = set(b' \t"\xc2') - set(self.separator.encode())  # C2 starts a no-break space
         self.may_be_padded = any(byte in self.text for byte in padding)

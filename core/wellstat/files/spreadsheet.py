@@ -64,7 +64,7 @@ def _grid_chip(sheets: dict[str, Sheet], options: ReadOptions, notes: list[str])
             "`thresholds` and `columns` are for a table with a line for each well, but no header "
             "was found, or none with those columns. Check their names, or leave them out."
         )
-    by_sheet = {name: read_grids(sheet, notes) for name, sheet in sheets.items()}
+    by_sheet = {name: read_grids(sheet, options.lattice, notes) for name, sheet in sheets.items()}
     grids = next(iter(by_sheet.values()))
     if len(by_sheet) > 1:
         if any(len(found) > 1 for found in by_sheet.values()):

@@ -31,6 +31,8 @@ def read_panels(
 ) -> dict[str, Chip]:
     _settle_roles(table)
     roles = table.roles
+    # Before the calls, so that a line of totals is refused for not being a well.
+    positions = [roles[role].positions() for role in ("row", "column") if role in roles]
     channels = read_channels(table, options, point_is_sure, notes)
     if uses := [f"{listed([column.name])} as {role}" for role, column in roles.items()]:
         notes.append(f"Columns read: {', '.join(uses)}.")
@@ -38,7 +40,7 @@ def read_panels(
         notes.append(f"Columns not used: {listed(table.others, 200)}.")
     if "row" in roles:
         lattice = settle_lattice(options.lattice, "square" if table.format == "biomark" else None)
-        rows, columns = roles["row"].positions(), roles["column"].positions()
+        rows, columns = positions
     else:
         if options.lattice and "index" not in roles:
             _check_no_positions(table)

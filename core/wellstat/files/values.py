@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from wellstat.chip import INVALID, MAX_PANELS, NEGATIVE, POSITIVE
 from wellstat.files.names import listed
-from wellstat.files.planes import BLANK, UNKNOWN
+from wellstat.files.planes import BLANK, CROSS, UNKNOWN
 from wellstat.schema import InputError, TooLargeError
 
 _YES = "1 true t yes y wahr vrai verdadero vero ja oui"
@@ -22,7 +22,8 @@ _CALLS = {
     for call, words in {
         POSITIVE: f"{_YES} + pos positive p hit detected",
         NEGATIVE: f"{_NO} - neg negative nohit notdetected",
-        INVALID: "x invalid rejected excluded",
+        INVALID: "invalid rejected excluded",
+        CROSS: "x",
         BLANK: "-1 na n/a #n/a nan null none",
     }.items()
     for word in words.split()
@@ -144,7 +145,8 @@ class Column:
             else:
                 numbers = self.whole_numbers().cast(pl.Int32, strict=False)
         if numbers.has_nulls():
-            self.refuse(numbers.is_null(), "Each line must be a well, numbered 1, 2, 3 or A, B, C")
+            cause = "Each line must be a well, numbered 1, 2, 3 or A, B, C: remove any totals"
+            self.refuse(numbers.is_null(), cause)
         return numbers.to_numpy()
 
     def labels(self) -> tuple[list[str], NDArray[np.uint16]]:

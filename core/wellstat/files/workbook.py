@@ -1,9 +1,11 @@
 """The sheets of an .xlsx workbook."""
 
 import re
+from itertools import islice
 
 import fastexcel
 
+from wellstat.chip import MAX_CHANNELS
 from wellstat.files.sheets import MAX_COLUMNS, Sheet, Worksheet
 from wellstat.files.unpack import BLOCK, member, members
 from wellstat.files.values import letter_number
@@ -18,6 +20,9 @@ _ODD_TEXT_COUNT = re.compile(rb"""uniqueCount\s*=\s*["']\+?0*([2-9]\d{7}|[1-9]\d
 _CELL_COLUMN = re.compile(rb"""r\s*=\s*["']([A-Za-z]{1,9})\d""")
 _ROW = re.compile(rb"""r\s*=\s*["'][A-Za-z]*(\d{1,20})""")
 _CELL_WITHOUT_PLACE = re.compile(rb"<(?:\w+:)?c(?=[\s>])(?![^<>]*\sr\s*=)")
+_UNSAVED_FORMULA = re.compile(
+    rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>(?:[^<]*</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
 
 
 def worksheets(content: bytes) -> dict[str, Sheet]:
@@ -50,6 +55,7 @@ def _check_expansion(content: bytes) -> None:
         elif b"sheetData" in xml:
             if _ODD_PLACE.search(xml):
                 raise InputError(_DAMAGED)
+            _check_formulas(xml)
             rows, columns = _extent(xml)
             cells += rows * columns if columns <= MAX_COLUMNS else MAX_WORKBOOK_CELLS + 1
             shared += xml.count(b'"s"') + xml.count(b"'s'")
@@ -57,6 +63,18 @@ def _check_expansion(content: bytes) -> None:
         raise TooLargeError(
             f"The workbook spans over {MAX_WORKBOOK_CELLS:,} cells or repeats too much text. "
             "Delete stray cells far from the data, or save the sheet as CSV."
+        )
+
+
+def _check_formulas(xml: bytes) -> None:
+    """A formula without a value reads as blank, which is harmless only in a line of totals."""
+    unsaved = (
+        list(islice(_UNSAVED_FORMULA.finditer(xml), MAX_CHANNELS + 1)) if b"</f>" in xml else []
+    )
+    if len(unsaved) > MAX_CHANNELS:
+        raise InputError(
+            f"The formulas from cell {unsaved[0][1][:10].decode()} on have no saved values. Open "
+            "the workbook in a spreadsheet program, and save it again."
         )
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.core.files.samples import workbook
+from tests.core.files.samples import text, workbook
 from wellstat.files.richness import read_counts
 from wellstat.schema import InputError
 
@@ -21,6 +21,9 @@ def counts(content, **options):
         ("7\n7\n7\n8\n8\n9\n", {"holds": "labels"}),
         ("oak\nash\nash\nelm\nelm\nelm\n", {"header": False}),
         ("tree\noak\nash\nash\nelm\nelm\nelm\n", {"header": True}),
+        ("barcode\nAC\nGT\nGT\nbarcode\nTT\nTT\nTT\n", {}),
+        ("Plate 1\n,1,2,3,4,5,6\nA,oak,ash,ash,,,\nB,elm,elm,elm,empty,,\n", {}),
+        ("species\noak\nash\nash\ncaf\xe9\ncaf\xe9\ncafe\u0301\n", {}),
         ("count\n3\n0\n1\n2\n", {}),
         ("species,reads\noak,1.0\nash,2.0\nelm,3.0\n", {}),
         ("1\n2\n3\n", {"holds": "counts"}),
@@ -43,7 +46,13 @@ def test_counts_with_thousands(large):
     [
         ("3\n3\n1\n", "may hold labels or counts"),
         ("  3 ACG\n  2 TTT\n", "may hold labels or counts"),
-        ("times,count\n1,12\n2,4\n", "may hold labels or counts"),
+        ("times,count\n1,12\n2,4\n", "how many kinds were seen how often"),
+        ("count,kinds\n1,12\n2,4\n", "how many kinds were seen how often"),
+        (">r1\nACG\n>r2\nACG\n", "FASTA"),
+        ("Clone ID,CDR3\nc1,ACG\nc2,ACG\nc3,TTT\n", "'Clone ID' never repeats"),
+        ("kind,count\na,1\nb,2\n,3\n", "Line 4.*totals"),
+        ("count\n1\n2\n1\n3\n7\n", "Line 6 holds the sum"),
+        (",1,2,3,4,5,6\nA,a,a,b,b,c,c\nPlate 2\nA,a,a,b,b,c,c\n", "Line 3 has 'Plate 2'"),
         ("well,barcode,reads\nA1,ACG,900\nA2,ACG,800\n", "may hold labels or counts"),
         ("oak\nash\nash\n", "may be a header or data"),
         ("kind,day1,day2\na,9,1\nb,9,2\n", "--column"),
@@ -58,3 +67,11 @@ def test_counts_with_thousands(large):
 def test_a_doubtful_file_is_refused_with_its_cause(content, cause):
     with pytest.raises(InputError, match=cause):
         counts(content)
+
+
+@pytest.mark.parametrize("has_edges", [True, False])
+def test_a_plate_layout_has_a_label_in_each_cell(has_edges):
+    rows = [[f"BC{column}" for column in range(12)] for _ in range(8)]
+    if has_edges:
+        rows = [["", *range(1, 13)], *([chr(65 + i), *row] for i, row in enumerate(rows))]
+    assert counts(text(rows)) == counts(workbook(Plate=rows)) == [8] * 12

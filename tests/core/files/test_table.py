@@ -1,4 +1,6 @@
 import gzip
+import io
+import zipfile
 
 import numpy as np
 import pytest
@@ -18,6 +20,7 @@ from tests.core.files.samples import (
     workbook,
     zipped,
 )
+from wellstat.files.schema import ReadOptions
 from wellstat.schema import InputError
 
 TABLE = [HEADER, *WELLS]
@@ -57,6 +60,9 @@ SAME = {
     "aligned with spaces": "# " + text(TABLE, "   "),
     "padded": text(TABLE, " , "),
     "quoted": [[f'"{cell}"' for cell in row] for row in TABLE],
+    "quoted after a space": text([[f'"{cell}"' for cell in row] for row in TABLE], ", "),
+    "header repeated": [*TABLE[:50], HEADER, *TABLE[50:]],
+    "double positives": with_column("Double positive", lambda w: w[3] & w[4]),
     "sep line": "sep=;\n" + text(TABLE, ";"),
     "titles and blanks": 'Run 7, 5" chip\n\n' + text(TABLE[:9]) + "\n" + text(TABLE[9:]) + ",,,,\n",
     "trailing separators": [HEADER, *([*well, ""] for well in WELLS)],
@@ -120,6 +126,11 @@ REFUSED = {
     "'Cy5' holds values such as": with_column("Cy5", lambda w: 100.5 + w[0]),
     "may mean negative or invalid": spelled("", 1),
     "has no negative well": spelled(-1, 1),
+    "x may mean positive": spelled("-", "x"),
+    "'FAM negative' seems to mark negative": with_column("FAM negative", lambda w: 1 - w[3]),
+    "'Negative' seems to mark negative": [[*HEADER[:3], "Positive", "Negative"], *WELLS],
+    "'FAM & VIC' seems.*to combine": with_column("FAM & VIC", lambda w: w[3] & w[4]),
+    "Line 122 has 'Total'.*remove any totals": [*TABLE, ["Total", "", 108, 31, 35]],
     "both 0 and -": with_cell(9, 3, "-"),
     "spread over 19 rows and 12 columns": moved(lambda r, c: (2 * r, c)),
     "spread over 10 rows and 24 columns": moved(lambda r, c: (r, 2 * c + r % 2)),
@@ -194,6 +205,35 @@ def test_intensities_in_any_notation(low, high, separator, decimal):
 
 
 @pytest.mark.parametrize(
+    ("given", "decimal", "expected"),
+    [
+        ("a=2.000,b=850,5", "comma", [2000, 850.5]),
+        ("a=1.234,5; b=850.5", "comma", [1234.5, 850.5]),
+        ("a=2,000,b=2.000", "point", [2000, 2]),
+        ("a=2,6FAM=1.234", None, [2, 1.234]),
+        ({"a": 1.234, "b, raw": "2.000"}, "comma", [1.234, 2000]),
+    ],
+)
+def test_thresholds_follow_the_decimal_mark(given, decimal, expected):
+    options = ReadOptions(thresholds=given, decimal=decimal)
+    assert list(options.threshold_by_channel.values()) == expected
+
+
+def test_a_threshold_finds_its_dye_s_intensities():
+    rows = [[*HEADER[:3], "FAM Amplitude", "VIC (RFU)"], *spelled(5, 50)[1:]]
+    assert chip(rows, thresholds="fam=20,VIC=20").sha256() == CHIP.sha256()
+
+
+def test_formulas_without_saved_values_are_named():
+    with zipfile.ZipFile(io.BytesIO(workbook(Wells=with_column("Cy5", lambda _: "=1>0")))) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+    assert chip(zipped(parts)).channels == ("FAM", "VIC", "Cy5")
+    unsaved = {name: xml.replace(b"</f><v>0</v>", b"</f><v />") for name, xml in parts.items()}
+    with pytest.raises(InputError, match="from cell F2 on have no saved values"):
+        read(zipped(unsaved))
+
+
+@pytest.mark.parametrize(
     ("content", "cause"),
     [
         (text(spelled("999", "1.234"), ";"), "'1.234' in column 'FAM'.*set `decimal`"),
@@ -240,7 +280,7 @@ def test_a_missing_line_is_invalid_in_its_channel_alone():
 def test_any_chip_survives_a_round_trip(calls, separator, start, random):
     calls[:, 0, 0] = 0
     wells = [
-        [r + start, c + start, *("01x"[call] for call in calls[:, r, c])]
+        [r + start, c + start, *(("0", "1", "invalid")[call] for call in calls[:, r, c])]
         for r, c in np.ndindex(calls.shape[1:])
     ]
     random.shuffle(wells)

@@ -11,12 +11,13 @@ def edged(rows, top, side, corner=""):
     return [[corner, *top], *([label, *row] for label, row in zip(side, rows, strict=True))]
 
 
+LABELLED = edged(FAM, range(1, 13), "ABCDEFGHIJ")
 SAME = {
     "bare": FAM,
     "spaces": text(FAM, " "),
     "a string for each row": text(FAM, ""),
     "titled": [["Run", 1], ["FAM calls"], [], *FAM, [], ["Checked on Monday"]],
-    "numbered from 1": edged(FAM, range(1, 13), "ABCDEFGHIJ"),
+    "numbered from 1": LABELLED,
     "numbered from 0": edged(FAM, range(12), range(10)),
     "with a corner": edged(FAM, range(1, 13), range(1, 11), "row/col"),
     "lettered columns": [list("ABCDEFGHIJKL"), *FAM],
@@ -25,6 +26,7 @@ SAME = {
     "blank for invalid": [["" if cell == "x" else cell for cell in row] for row in FAM],
     "y and n": [[{0: "n", 1: "y"}.get(cell, cell) for cell in row] for row in FAM],
     "a blank line within": [*FAM[:3], [], *FAM[3:]],
+    "empty cells between labelled rows": [*LABELLED[:4], [""] * 13, *LABELLED[4:]],
     "xlsx away from A1": workbook(Chip=[[], [], *([None, *row] for row in FAM)]),
 }
 
@@ -58,6 +60,15 @@ REFUSED = {
     "Line 10 has 5 cells": [*FAM[:9], FAM[9][:5]],
     "may part two grids": [*FAM, [], *VIC],
     "may be a row of invalid wells": [["", *FAM[0][1:]], [""] * 12, *FAM[2:]],
+    "above line 5 may be a row": [*FAM[:3], [""] * 12, *FAM[4:]],
+    "alternate cells": [[""] * (r % 2) + [0, "", 1, ""] * 5 + [""] * (1 - r % 2) for r in range(8)],
+    "Line 1 looks like a row of wells, but has 'O'": "O" + text(FAM, "")[1:],
+    "Line 4 looks like a row of wells": [*FAM[:3], ["O"] * 12, *FAM[4:]],
+    "labels at line 2 count down": [LABELLED[0], *LABELLED[:0:-1]],
+    "labels at line 1 count down": edged(FAM, range(12, 0, -1), "ABCDEFGHIJ"),
+    "Line 6 is labelled 'F' after 'D'": [*LABELLED[:5], *LABELLED[6:]],
+    "x may mean positive": [["x" if cell == 1 else "-" for cell in row] for row in FAM],
+    "needs a header": [[r + 1, c + 1, int(c < 2), 0] for r in range(9) for c in range(9)],
     "blank column splits": [[*a, "", *b] for a, b in zip(FAM, VIC, strict=True)],
     "no title of its own": [*FAM, ["VIC"], *VIC],
     "same rows and columns": [["FAM"], *FAM, ["VIC"], *VIC[1:]],
@@ -69,3 +80,14 @@ REFUSED = {
 def test_a_doubtful_grid_is_refused_with_its_cause(cause):
     with pytest.raises(InputError, match=cause):
         read(REFUSED[cause])
+
+
+def test_labels_may_count_down_where_no_row_is_shifted():
+    found = chip([LABELLED[0], *LABELLED[:0:-1]], lattice="square")
+    assert np.array_equal(found.calls[0], CALLS[0, ::-1])
+
+
+def test_an_empty_control_may_have_invalid_wells():
+    empty = [["x" if cell == "x" else 0 for cell in row] for row in FAM]
+    for rows in (text(empty).replace("x", "invalid"), [["FAM"], *empty, ["VIC"], *empty]):
+        assert np.array_equal(chip(rows).calls[0], np.minimum(CALLS[0], 0))
