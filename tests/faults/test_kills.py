@@ -42,17 +42,27 @@ def test_jobs_outlive_a_killed_process(victim, caller, undisturbed, name):
 
 def test_a_worker_that_wakes_late_changes_nothing(victim, caller, undisturbed, tmp_path):
     job_id = caller.running(caller.submit(SLOW))
-    sleeper = victim.child("long-0")
-    sleeper.suspend()
+    sleepers = [victim.child("worker"), victim.child("long-0")]
+    for sleeper in sleepers:
+        sleeper.suspend()
     try:
         with start_worker(tmp_path, victim_redis(victim), lease_seconds=3, cores=1):
             job = caller.ended(job_id)
     finally:
-        sleeper.resume()
+        for sleeper in sleepers:
+            sleeper.resume()
     until(lambda: job_id in [entry["job_id"] for entry in victim.events("job stopped")])
     assert job["attempts"] >= 2
     assert job["result"] == undisturbed[SLOW[0]]
     assert caller.job(job_id) == job
+
+
+def test_a_frozen_slot_is_replaced(victim, caller, undisturbed):
+    job_id = caller.running(caller.submit(SLOW))
+    frozen = victim.child("long-0")
+    frozen.suspend()
+    assert caller.ended(job_id)["result"] == undisturbed[SLOW[0]]
+    assert not alive(frozen)
 
 
 def victim_redis(victim):

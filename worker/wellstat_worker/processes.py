@@ -1,17 +1,21 @@
 """Child processes that are restarted when they die, and never outlive their parent."""
 
+import math
 import multiprocessing
 import os
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable
+from ctypes import c_double
 from multiprocessing.process import BaseProcess
 from typing import NamedTuple, Self
 
 import structlog
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+TICK_SECONDS = 0.1
 RESTART_SECONDS = 1  # between two starts of one child
 
 log = structlog.get_logger()
@@ -30,6 +34,8 @@ class Child(NamedTuple):
     run: Callable[[], object]
     process: BaseProcess
     started: float
+    silence: c_double
+    """Seconds, which the parent counts up and the child resets. A pause of both adds none."""
 
 
 class Family:
@@ -54,31 +60,48 @@ class Family:
             child.process.join()
 
     def start(self, name: str, run: Callable[[], object]) -> None:
+        silence = multiprocessing.RawValue(c_double)
+
+        def show_life() -> None:
+            while True:
+                silence.value = 0
+                time.sleep(2 * TICK_SECONDS)
+
         def join_and_run() -> None:
             assert self._reaper.stdin
             os.setpgid(0, self._reaper.pid)
             self._reaper.stdin.close()
             for number in STOP_SIGNALS:
                 signal.signal(number, signal.SIG_DFL)
+            threading.Thread(target=show_life, daemon=True).start()
             run()
 
         process = multiprocessing.get_context("fork").Process(target=join_and_run, name=name)
         process.start()
-        self._children[name] = Child(run, process, time.monotonic())
+        self._children[name] = Child(run, process, time.monotonic(), silence)
         log.info("process started", name=name, pid=process.pid)
 
     def exited(self) -> list[str]:
         return [name for name, child in self._children.items() if not child.process.is_alive()]
 
-    def keep_running(self) -> None:
-        """Restart each child that exits, until a stop signal comes."""
+    def keep_running(self, frozen_seconds: float = math.inf) -> None:
+        """Restart each child that exits or freezes, until a stop signal comes.
+
+        A child that becomes another program shows no life, so it must have no `frozen_seconds`.
+        """
         while not self.stop_signal.received:
+            for name, child in self._children.items():
+                child.silence.value += TICK_SECONDS
+                if child.silence.value > frozen_seconds:
+                    log.error("process frozen", name=name, pid=child.process.pid)
+                    child.silence.value = 0
+                    child.process.kill()
             for name in self.exited():
-                run, process, started = self._children[name]
+                run, process, started, _ = self._children[name]
                 if time.monotonic() > started + RESTART_SECONDS:
                     log.error("process exited", name=name, pid=process.pid, code=process.exitcode)
                     self.start(name, run)
-            time.sleep(0.1)
+            time.sleep(TICK_SECONDS)
 
     def stop(self, seconds: float, *names: str) -> None:
         """Ask the named children, or all, to stop, and give them some time."""

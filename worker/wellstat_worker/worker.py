@@ -27,5 +27,5 @@ def run_worker(settings: Settings) -> None:
         family.start("keeper", lambda: asyncio.run(keep(settings)))
         for place, lane in enumerate(lanes):
             family.start(f"{lane}-{lanes[:place].count(lane)}", partial(run_slot, place))
-        family.keep_running()
+        family.keep_running(frozen_seconds=settings.lease_seconds)
         family.stop(settings.drain_seconds + 3)
