@@ -15,6 +15,7 @@ from wellstat_api.scratch import needing_room
 MAX_FIELDS = 200
 MAX_FIELD_BYTES = 2**16
 OBJECT_FIELDS = ("metadata", "published", "abc")
+TEXT_OR_OBJECT_FIELDS = ("thresholds", "columns")
 
 
 def parse_form(body: BinaryIO, content_type: str) -> tuple[str, dict[str, Any]]:
@@ -64,11 +65,12 @@ def _add(fields: dict[str, Any], field: str, text: str) -> None:
     """An object comes as JSON, `abc={"draws": 5}`, or a member at a time, `abc.draws=5`."""
     name, _, member = field.partition(".")
     value: Any = text
-    if name not in OBJECT_FIELDS:
+    is_object = member or text.lstrip().startswith("{")
+    if name not in OBJECT_FIELDS and not (name in TEXT_OR_OBJECT_FIELDS and is_object):
         name = field
-    elif member:
+    elif member and isinstance(fields.get(name, {}), dict):
         fields, name = fields.setdefault(name, {}), member
-    else:
+    elif not member:
         try:
             value = parse_json(text.encode())
         except InputError:

@@ -139,8 +139,6 @@ def _mend(fault: Mapping[str, Any]) -> str:
             return "Send a JSON object."
         case "missing":
             return "This field is required; add it."
-        case "extra_forbidden":
-            return "There is no such field. Check its spelling against /docs, or remove it."
     return f"{fault['msg']}."
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 Level = Annotated[float, Field(ge=0.5, le=0.9999, description="The level of every interval.")]
 Seed = Annotated[int, Field(ge=0, lt=2**63, description="The same seed gives the same numbers.")]
@@ -23,6 +23,20 @@ class Model(BaseModel):
         allow_inf_nan=False,
         defer_build=True,  # a command pays only for the models that it uses
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fields_are_known(cls, given: object) -> object:
+        """pydantic would refuse an unknown field without saying which it knows."""
+        known = cls.__pydantic_fields__
+        if isinstance(given, dict) and not given.keys() <= known.keys():
+            error = InputError(f"There is no such field. The fields are {', '.join(known)}.")
+            first = str(next(name for name in given if name not in known))
+            raise ValidationError.from_exception_data(
+                cls.__name__,
+                [{"type": "value_error", "loc": (first,), "input": None, "ctx": {"error": error}}],
+            )
+        return given
 
 
 class Estimate(Model):

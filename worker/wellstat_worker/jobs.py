@@ -1,12 +1,13 @@
 """What callers see of a job, and what they may ask about jobs."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, field_validator
 
-from wellstat.schema import Model
+from wellstat.schema import InputError, Model
 from wellstat_worker.kinds import Kind, Result
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
@@ -79,6 +80,14 @@ class JobFilter(Model):
     cursor: str | None = Field(
         None, pattern=r"^[0-9]{1,18}$", description="`next_cursor` of the page before."
     )
+
+    @field_validator("created_after", "created_before", mode="before")
+    @classmethod
+    def _not_a_number(cls, time: object) -> object:
+        """pydantic would take 20270103 for seconds since 1970."""
+        if isinstance(time, str) and re.fullmatch(r"\s*[-+]?[\d.]+\s*", time):
+            raise InputError("Write a time as 2027-01-03 or 2027-01-03T09:30:00Z.")
+        return time
 
 
 class JobPage(Model):

@@ -53,17 +53,17 @@ def fit_through(url: str, file: FileToFit, work: Work) -> Fitted:
 
     model: type[FitResult | PlateResult]
     try:
-        model, job = FitResult, submit("v1/fits/upload").json()
+        model, job = FitResult, _job(submit("v1/fits/upload"))
     except RefusedError as refusal:
         if refusal.code != "several_panels":
             raise
-        model, job = PlateResult, submit("v1/plates/upload").json()
+        model, job = PlateResult, _job(submit("v1/plates/upload"))
 
     path = f"v1/jobs/{job['id']}"
     try:
         while job["status"] in ("queued", "running"):
             work.report(job["progress"])
-            job = _call(url, "GET", path, patient=True, headers=_WAIT).json()
+            job = _job(_call(url, "GET", path, patient=True, headers=_WAIT))
     except KeyboardInterrupt:
         with suppress(click.ClickException):
             _call(url, "POST", f"{path}/cancel")
@@ -74,6 +74,16 @@ def fit_through(url: str, file: FileToFit, work: Work) -> Fitted:
     return Fitted(
         model.model_validate(job["result"]),
         lambda view: _call(url, "GET", f"{path}/{view}", patient=True).content,
+    )
+
+
+def _job(answer: httpx.Response) -> dict[str, Any]:
+    with suppress(ValueError):
+        job = answer.json()
+        if isinstance(job, dict) and job.keys() >= {"id", "status", "progress", "result"}:
+            return job
+    raise click.ClickException(
+        "What answers at --url is not a wellstat service. Check the address."
     )
 
 

@@ -8,7 +8,8 @@ from pydantic import ConfigDict, Field, StringConstraints, field_validator
 
 from wellstat.chip import MAX_NAME_LENGTH, MAX_PANELS, MAX_WELLS
 from wellstat.contamination.options import FitOptions
-from wellstat.files.schema import ReadOptions
+from wellstat.files.planes import without_void_panels
+from wellstat.files.schema import ReadOptions, Source
 from wellstat.grid import ChipGrid
 from wellstat.json_input import parse_chips
 from wellstat.schema import TooLargeError
@@ -102,9 +103,14 @@ def _parse_fit(body: Body) -> Parsed:
 
 
 def _parse_plate(body: Body) -> Parsed:
-    plate = PlateRequest.model_validate(parse_chips(body.read()))
+    fields = parse_chips(body.read())
+    notes: list[str] = []
+    if isinstance(fields, dict) and isinstance(fields.get("panels"), dict):
+        fields["panels"] = without_void_panels(fields["panels"], notes)
+    plate = PlateRequest.model_validate(fields)
+    source = Source(name="Plate", format="json", notes=notes) if notes else None
     panels = {name: grid.chip for name, grid in plate.panels.items()}
-    return pack("plate", plate.only(FitOptions), panels), plate.only(Submission)
+    return pack("plate", plate.only(FitOptions), panels, source), plate.only(Submission)
 
 
 def _parse_upload(kind: Kind, body: Body) -> Parsed:

@@ -209,6 +209,14 @@ def test_ctrl_c_cancels_the_job(service):
     until(lambda: job()["status"] == "canceled")
 
 
+@pytest.mark.parametrize("page", ["<html>Welcome</html>", "[]", '{"id": 1}'])
+def test_another_site_is_told_from_the_service(monkeypatch, page):
+    monkeypatch.setattr(httpx.Client, "request", lambda *_, **__: httpx.Response(200, text=page))
+    outcome = run(f"fit leaky.json --url http://127.0.0.1:{free_port()}")
+    assert outcome.exit_code == 1
+    assert "not a wellstat service" in outcome.stderr
+
+
 def test_a_service_out_of_reach():
     outcome = run(f"fit leaky.json --url http://127.0.0.1:{free_port()}")
     assert outcome.exit_code == 1

@@ -65,6 +65,30 @@ def test_objects_in_a_form(client, fields):
     assert answer.json()["metadata"] == {"lot.id": "7"}
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"thresholds": '{"FAM": 20.5}', "columns": '{"row": "a", "column": "b"}'},
+        {"thresholds.FAM": "20.5", "columns.row": "a", "columns.column": "b"},
+    ],
+)
+def test_reading_options_as_objects(client, fields):
+    result = result_of(upload(client, b"a,b,FAM\n0,0,20\n0,1,21\n1,0,5\n1,1,7", **fields))
+    assert result["channels"]["FAM"]["positive"] == 1
+
+
+def test_a_panel_without_a_valid_well_does_not_sink_a_json_plate(client):
+    void = {"lattice": "square", "channels": {"a": ["xx", [None, None]]}}
+    body = {"panels": {"A": grid(), "B": void, "C": grid()}}
+    for answer in (
+        client.post("/v1/plates", json=body, headers=WAIT),
+        upload(client, json.dumps(body).encode(), "/v1/plates/upload"),
+    ):
+        assert list(result_of(answer)["panels"]) == ["A", "C"]
+        assert "Left out 'B'" in result_of(answer)["source"]["notes"][0]
+    problem_of(client.post("/v1/plates", json={"panels": {"B": void}}), 422, "invalid_input")
+
+
 def test_form_fields_outrank_the_options_in_a_json_file(client):
     content = json.dumps({"chip": grid(), "dilution": 10, "seed": 1}).encode()
     result = result_of(upload(client, content, name="chip.json", seed=2))
@@ -78,6 +102,7 @@ def test_form_fields_outrank_the_options_in_a_json_file(client):
         ({"dilution": "1,5"}, "dilution"),
         ({"volume": "1"}, "volume"),
         ({"seed": ["1", "2"]}, "seed"),
+        ({"thresholds": "a=1", "thresholds.b": "2"}, "thresholds.b"),
         ({"metadata": "S-17"}, "metadata"),
         ({"metadata": '{"a": 1}', "metadata.a": "2"}, "metadata.a"),
     ],

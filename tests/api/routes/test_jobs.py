@@ -86,3 +86,8 @@ def test_a_frozen_store_gives_503_and_the_rest_goes_on(keyed_redis, ann):
         assert "wellstat_store_up 0.0" in ann.get("/metrics").text
     finally:
         keyed_redis.signal_all(signal.SIGCONT)
+
+
+def test_a_date_in_digits_alone_is_not_taken_for_seconds(client):
+    problem = problem_of(client.get("/v1/jobs?created_before=20270103"), 422, "invalid_input")
+    assert "2027-01-03" in problem["detail"]

@@ -73,18 +73,21 @@ def test_a_dropped_file_with_a_lattice_picked_from_the_pictures(page, tmp_path):
     page.dispatch_event("#drop", "drop", {"dataTransfer": transfer})
     expect(page.locator("#chosen")).to_have_text("<b>run.csv")
     press(page, "Fit")
-    expect(page.locator("#fit-problem")).to_contain_text("lattice")
+    expect(page.locator("#fit-problem")).to_contain_text("Pick the picture")
 
     assert page.locator(".lattices img").evaluate_all("all => all.every(i => i.naturalWidth)")
     page.get_by_label("First column high").check()
     page.get_by_label("Well volume").fill("0,755")
-    page.get_by_label("Dilution").fill("1,000")
-    press(page, "Fit")
-    expect(page.locator("#fit-problem")).to_contain_text("dilution")
+    for unclear in ("1,000", "1.000", "1:10"):
+        page.get_by_label("Dilution").fill(unclear)
+        press(page, "Fit")
+        expect(page.locator("#fit-problem")).to_contain_text("10 for 1:10")
 
+    page.get_by_text("More options").click()
+    page.get_by_label("Highest rate").fill("1.7 %")
     page.get_by_label("Dilution").fill("2,5")
     press(page, "Fit")
-    for text in ("<b>run.csv", "hex-odd-columns", "0.755 nL", "2.5×"):
+    for text in ("<b>run.csv", "hex-odd-columns", "0.755 nL", "2.5×", "1.7%"):
         expect(report(page)).to_contain_text(text)
 
 
@@ -114,6 +117,7 @@ def test_a_long_job_shows_progress_and_can_be_canceled(page, service):
     [
         ("90", "88", "best explains the sample is 1,973", True),
         ("357,087,883", "357,087,881", "holds about", True),
+        ("1.000", "990", "holds about", True),
         ("90", "90", "number at least", True),
         ("100000", "5", "exactly 5", False),
     ],

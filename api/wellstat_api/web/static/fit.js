@@ -7,14 +7,28 @@ const report = element("report");
 const SAMPLE = { lattice: "hex-even-rows", rows: 120, columns: 120, rate: 0.02 };
 let jobPath;
 
+// A typed number as the service takes it. 0,755 has a decimal comma, but 1,000 may be a thousand.
+function number(input) {
+  const [, digits, percent] = input.value.trim().match(/^(.*?)\s*(%?)$/);
+  const isUnclear = (input.name === "dilution" ? /^[1-9]\d{0,2}[.,]\d{3}$/ : /^[1-9]\d{0,2},\d{3}$/)
+    .test(digits);
+  const value = Number(digits.replace(",", ".")) / (percent ? 100 : 1);
+  const isRate = input.name === "max_rate";
+  const isInRange = value > 0 && (isRate ? value < 1 : !percent);
+  if (input.value.trim() && (isUnclear || !isInRange)) throw new Error(input.dataset.mend);
+  return value || "";
+}
+
 async function upload() {
   const body = new FormData(form);
   for (const input of form.querySelectorAll("[inputmode=decimal]")) {
-    // 0,755 has a decimal comma. 1,000 may be a thousand, so the service gets it and refuses it.
-    body.set(input.name, input.value.trim().replace(/^(0|\d+(?!,\d{3}$)),(\d+)$/, "$1.$2"));
+    body.set(input.name, number(input));
   }
   const send = (path) => call(path, { method: "POST", body });
   return send("v1/fits/upload").catch((error) => {
+    if (error.message.includes("Set `lattice`")) {
+      throw new Error("The file does not say how its wells lie. Pick the picture of their lattice.");
+    }
     if (error.code !== "several_panels") throw error;
     return send("v1/plates/upload");
   });

@@ -61,9 +61,16 @@ function plot({ curve, median, interval, use }) {
     <text x="400" y="${BASE + 44}">kinds in the pool, on a logarithmic scale; the interval is shaded</text>`;
 }
 
+// These are whole numbers, so any mark before each three digits sets off thousands.
+function typed(input) {
+  const text = input.value.trim();
+  if (/^[1-9]\d{0,2}([.,'’\s]\d{3})+$/.test(text)) return text.replace(/\D/g, "");
+  if (/^\d*$/.test(text)) return text;
+  throw new Error(`${input.labels[0].textContent.trim()}: type a whole number, such as 1000.`);
+}
+
 async function estimate() {
   element("posterior").hidden = true;
-  const typed = (input) => input.value.trim().replace(/[, '](?=\d{3}\b)/g, "");
   const [draws, distinct, max] = [form.draws, form.distinct, form.max].map(typed);
   const json = { draws, distinct, prior: { max: max || null }, curve_points: 400 };
   const posterior = await (await call("v1/richness", { json })).json();
