@@ -11,14 +11,16 @@ import numpy as np
 SWEEPS = 24
 
 
-def score_twice(colours, walls, seeding, rate, seed):
+def score_twice(chip, walls, seeding, rate, seed):
     """Two nearly independent estimates of the score: the seeding probabilities, then the rate."""
+    colours, wells = (chip.calls == 1).reshape(len(seeding), -1), (chip.calls[0] >= 0).sum()
     pattern = (colours.T @ (1 << np.arange(len(colours)))).astype(np.int64)
     agree = pattern[walls[0]] == pattern[walls[1]]
     blank = agree & (pattern[walls[0]] == 0)  # such a wall is open with the prior's chance
     unsure = np.ascontiguousarray(walls[:, agree & ~blank].T)
     seeds, opened = _sample(pattern, unsure, np.array(seeding), rate, seed)
-    return np.column_stack([seeds, opened + rate * blank.sum()])
+    expected = [*(wells * np.array(seeding)), rate * (~blank).sum()]
+    return np.column_stack([seeds, opened]) - expected
 
 
 def error_over_bound(errors, scores):

@@ -119,8 +119,7 @@ def study(case, chips, method="efficient", with_bound=False, seed=0):
     def fit_one(index):
         chip, walls = make_chip(case, np.random.default_rng([seed, index]))
         result = fit_chip(chip, FitOptions(method=method), Work(threads=lambda: 1))
-        colours = (chip.calls == 1).reshape(len(chip.calls), -1)
-        score = with_bound and bound.score_twice(colours, walls, case.seeding, case.rate, index)
+        score = with_bound and bound.score_twice(chip, walls, case.seeding, case.rate, index)
         return result, score
 
     results, scores = zip(*map(fit_one, range(chips)), strict=True)

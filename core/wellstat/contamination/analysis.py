@@ -64,5 +64,5 @@ def checked_rate(samples: list[Sample], solution: Solution) -> tuple[Estimate | 
     close = rate.estimate > 0.85 * critical and 3 * rate.high - 2 * rate.estimate > critical
     if close or rate.high >= critical:
         rate = rate.model_copy(update={"high": 1.0})
-    near = rate.high == 1 or (rate.high > 0.85 * critical and rate.estimate > 0.6 * critical)
+    near = rate.high > 0.85 * critical and rate.estimate > 0.6 * critical
     return rate, [flags.NEAR_CRITICAL] * near + spatial_flags(samples, solution)
