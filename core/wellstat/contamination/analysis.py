@@ -61,7 +61,7 @@ def checked_rate(samples: list[Sample], solution: Solution) -> tuple[Estimate | 
     if not solution.settled:
         return None, [flags.UNMATCHED]
     # The model ends at the critical rate, and just short of it upper limits prove too low.
-    close = rate.estimate > 0.85 * critical and 3 * rate.high - 2 * rate.estimate > critical
+    close = rate.estimate > 0.85 * critical and 4 * rate.high - 3 * rate.estimate > critical
     if close or rate.high >= critical:
         rate = rate.model_copy(update={"high": 1.0})
     near = rate.high > 0.85 * critical and rate.estimate > 0.6 * critical
