@@ -34,7 +34,7 @@ class Solution(NamedTuple):
 
 def solve(samples: list[Sample], level: float, seed: int, work: Work) -> Solution:
     critical = min(sample.layout.critical_rate for sample in samples)
-    curve = pooled([rough_curves(one, critical)[one.local] for one in samples])
+    curve = rough = pooled([rough_curves(one, critical)[one.local] for one in samples])
     rates = _rates_to_simulate(curve, level, _ROUGH_ERROR)
     # A round with a fifth of the runs finds the place, unless the closed forms already have.
     final = curve.estimate() < _TREE_LIKE * critical and _spans(rates, curve, level)
@@ -56,7 +56,9 @@ def solve(samples: list[Sample], level: float, seed: int, work: Work) -> Solutio
         final = (matched and first <= curve.estimate() <= last) or attempt > 3
         rates = _rates_to_simulate(curve, level, 0 if matched else _ROUGH_ERROR / 3)
     rate = Estimate(estimate=curve.estimate(), low=low, high=high)
-    return Solution(rate, by_neighbours.p_value(), settled and rate.estimate < critical, profiles)
+    # Once one cluster holds most wells, triangles cancel the pairs, so pairs alone are tested.
+    p_value = (rough if low > 0.5 * critical else by_neighbours).p_value()
+    return Solution(rate, p_value, settled and rate.estimate < critical, profiles)
 
 
 def _rates_to_simulate(curve: Curve, level: float, margin: float) -> Floats:

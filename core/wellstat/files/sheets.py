@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import islice, product
 
 import charset_normalizer
+import numpy as np
 import polars as pl
 
 from wellstat.schema import InputError, TooLargeError
@@ -96,7 +97,8 @@ class TextSheet(Sheet):
             self.separator = _separator(self.text, split_at_spaces)
         if self.separator == " ":
             self.text = _single_spaced(self.text)
-        elif b' "' in self.text:  # a quote counts only at the very start of a cell
+        elif b'"' in self.text and b' "' in self.text:  # one byte is far quicker to look for
+            # A quote counts only at the very start of a cell.
             for mark, spaces in product((self.separator.encode(), b"\n"), range(1, 9)):
                 self.text = self.text.replace(mark + b" " * spaces + b'"', mark + b'"')
         self.decimal_point = self.separator == ","
@@ -130,7 +132,7 @@ class TextSheet(Sheet):
 
     def _cells(self, after: int, width: int, types: Mapping[int, pl.DataType]) -> pl.DataFrame:
         limit = min(MAX_CELLS, FREE_CELLS + CELLS_PER_BYTE * len(self.text))
-        if len(self.text) * width > limit and self.text.count(b"\n") * width > limit:
+        if len(self.text) * width > limit and _count_lines(self.text) * width > limit:
             raise TooLargeError(
                 f"The table spans over {limit:,} cells. Remove blank ones, or split it."
             )
@@ -175,6 +177,12 @@ def _utf8(content: bytes) -> bytes:
     if match.encoding != "ascii":
         content = content.decode(match.encoding, "replace").removeprefix("\ufeff").encode()
     return content
+
+
+def _count_lines(text: bytes) -> int:
+    """Several times quicker than `bytes.count`."""
+    pieces = np.array_split(np.frombuffer(text, np.uint8), len(text) // 2**18 + 1)
+    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
 
 
 def _single_spaced(text: bytes) -> bytes:

@@ -114,6 +114,7 @@ def test_a_well_invalid_in_one_channel_leaves_the_spatial_fit():
 def test_a_supercritical_chip_gets_no_rate_and_no_corrected_estimate(rate, seeding):
     result = fit_chip(chip_of((seeding,) * 2, rate, shape=(150, 150)))
     assert (result.verdict, result.contamination.rate) == ("unreliable", None)
+    assert result.contamination.p_value < 0.001
     assert result.channels["A"].seeding_probability.estimate is None
     assert holds(result.channels["A"].seeding_probability, seeding)
 
