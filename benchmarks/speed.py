@@ -33,6 +33,8 @@ from wellstat.contamination.synthetic import synthetic_chip
 from wellstat.files.read import read_file
 from wellstat.files.schema import ReadOptions
 from wellstat.grid import as_rows
+from wellstat.richness.estimate import estimate_richness
+from wellstat.richness.schema import RichnessRequest
 from wellstat.work import Work
 
 USUAL = Case("usual", SPARSE, 0.02, (300, 300))
@@ -131,6 +133,19 @@ def print_fits(client, panels):
     show(f"{len(panels)} panels", seconds, 10)
 
 
+def print_richness():
+    rng = np.random.default_rng(0)
+
+    def seconds(largest):
+        draws = np.round(largest / 10 ** rng.random(2000))
+        samples = np.column_stack([draws, draws - draws ** rng.uniform(0, 0.99, 2000)]).astype(int)
+        asked = [RichnessRequest(draws=t, distinct=max(x, 1)) for t, x in samples.tolist()]
+        return median_seconds(estimate_richness, asked)
+
+    few, many = seconds(100), seconds(1e12)
+    print(f"a posterior: {few * 1e6:.0f} µs up to 100 draws, {many / few:.1f}× that up to 10^12")
+
+
 def print_start_up():
     def seconds(*command):
         return median_seconds(lambda _: subprocess.check_output(command), range(9))
@@ -162,6 +177,7 @@ def main():
             in_new_process(print_simulator, NUMBA_CACHE_DIR=f"{folder}/{index}", **processor)
         with start_service(folder) as service, responsiveness.connect(service.url) as client:
             print_fits(client, panels)
+    print_richness()
     print_start_up()
     reading.main()
     responsiveness.main()
