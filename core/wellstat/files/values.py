@@ -106,14 +106,18 @@ class Column:
     def _spellings(self) -> tuple[list[str], NDArray[np.integer]]:
         """The distinct cells, and which of them is on each line."""
         text = self.cells.cast(pl.String).fill_null("")
-        common = text.gather_every(len(text) // 97 + 1).unique(maintain_order=True).to_list()
+        # A sample usually shows every spelling, which saves a pass over the column.
+        common = text.gather_every(len(text) // 4001 + 1).unique(maintain_order=True)
         if len(common) <= 4:  # comparing is then quicker than hashing
             matches = [text == spelling for spelling in common]
             if sum(match.sum() for match in matches) == len(text):
                 codes = (m.cast(pl.UInt8).to_numpy() * np.uint8(i) for i, m in enumerate(matches))
-                return common, reduce(np.add, codes)
-        spellings = text.unique(maintain_order=True)
-        return spellings.to_list(), text.cast(pl.Enum(spellings)).to_physical().to_numpy()
+                return common.to_list(), reduce(np.add, codes)
+        coded = text.cast(pl.Enum(common), strict=False)
+        if coded.has_nulls():
+            common = text.unique(maintain_order=True)
+            coded = text.cast(pl.Enum(common))
+        return common.to_list(), coded.to_physical().to_numpy()
 
     def calls(self) -> NDArray[np.int8]:
         cause = f"{CALL_HELP}; give intensities `thresholds`, or leave the column out of `channels`"
