@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from wellstat.chip import INVALID, POSITIVE, Chip
 from wellstat.contamination import flags
 from wellstat.contamination.checks import odd_pairs, spatial_flags, with_links
@@ -34,8 +36,8 @@ def analyse(chip: Chip, options: FitOptions, work: Work) -> Analysis:
         return Analysis(valid, used, found if one_sided else [*found, flags.TOO_FEW_WELLS], sample)
 
     def named(pairs: list[tuple[int, int]]) -> list[tuple[str, str]]:
-        names = [chip.channels[channel] for channel in sample.channels]
-        return [(names[one], names[other]) for one, other in pairs]
+        in_order = sorted(np.sort(sample.channels[np.array(pairs)]).tolist())
+        return [(chip.channels[one], chip.channels[other]) for one, other in in_order]
 
     solution = solve([sample], options.level, options.seed, work.part(0.1, 0.9))
     linked, exclusive = odd_pairs(sample, solution)

@@ -59,7 +59,7 @@ def fit_abc(
     weights /= weights.sum()
     rate, *seeding = (_summary(column, weights, options.level) for column in posterior.T)
     shown = posterior[rng.choice(len(kept), settings.draws, p=weights)].T.tolist()
-    names = [chip.channels[channel] for channel in sample.channels]
+    by_channel = sorted(zip(sample.channels.tolist(), shown[1:], strict=True))
     return (
         rate,
         seeding,
@@ -72,7 +72,7 @@ def fit_abc(
             accepted=len(kept),
             tolerance=distance[kept].max(),
             rate=shown[0],
-            seeding_probability=dict(zip(names, shown[1:], strict=True)),
+            seeding_probability={chip.channels[channel]: drawn for channel, drawn in by_channel},
         ),
     )
 

@@ -84,6 +84,8 @@ def sample_of(lattice: Lattice, positive: Mask, used: Mask) -> Sample:
     colours = layout.pack(positive) & layout.valid
     positives = np.bitwise_count(colours).sum(axis=1, dtype=np.int64)
     channels = np.flatnonzero((positives > 0) & (positives < layout.wells))
+    # An order of their own, so that the order in which they came changes no number.
+    channels = channels[np.argsort([zlib.crc32(colours[one].data) for one in channels])]
     colours = colours[channels]
     plan = counting.plan_of(layout, class_of_pattern=np.arange(1 << len(channels)), far_stretch=1)
     return Sample(

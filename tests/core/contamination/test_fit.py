@@ -47,6 +47,16 @@ def test_numbers_depend_on_the_seed_and_not_on_threads(method):
     assert fit_chip(chip, FitOptions(method=method, seed=1)).contamination != one.contamination
 
 
+@pytest.mark.parametrize("method", ["efficient", "published", "abc"])
+def test_the_order_of_the_channels_changes_no_number(method):
+    chip, options = chip_of(artefact="linked"), FitOptions(method=method)
+    turned = fit_chip(Chip(chip.lattice, chip.channels[::-1], chip.calls[::-1]), options)
+    result = fit_chip(chip, options)
+    assert (turned.contamination, turned.channels) == (result.contamination, result.channels)
+    assert turned.posterior == result.posterior
+    assert list(turned.channels) == ["C", "B", "A"]
+
+
 @pytest.mark.parametrize(
     ("rate", "max_rate", "verdict"),
     [(0, 0.005, "pass"), (0.02, 0.005, "fail"), (0.02, 0.02, "inconclusive"), (0.02, 0.05, "pass")],

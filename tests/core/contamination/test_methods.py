@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import baseline
 from benchmarks.calibration import SPARSE, USUAL, Case, study
-from tests.core.contamination.chips import chip_of, codes, holds
+from tests.core.contamination.chips import chip_of, codes
 from wellstat.contamination.fit import fit_chip
 from wellstat.contamination.options import FitOptions
 from wellstat.schema import InputError
@@ -54,7 +54,8 @@ def test_abc_takes_a_tolerance_or_a_share():
     tolerance = by_share.posterior.tolerance
     by_tolerance = fit_chip(chip, FitOptions(method="abc", abc={"tolerance": tolerance}))
     assert by_tolerance.contamination == by_share.contamination
-    assert holds(by_share.contamination.rate, 0.02)
+    ours, default = by_share.contamination.rate, fit_chip(chip).contamination.rate
+    assert ours.model_dump() == pytest.approx(default.model_dump(), abs=(ours.high - ours.low) / 6)
 
 
 @pytest.mark.parametrize("settings", [{"tolerance": 1e-4}, {"prior_max_rate": 0.001}])
