@@ -56,6 +56,10 @@ class Chip:
         if self.calls.min() < INVALID or self.calls.max() > POSITIVE:
             raise InputError("A call must be 1 (positive), 0 (negative) or -1 (invalid).")
 
+    def valid_wells(self) -> NDArray[np.bool_]:
+        """(rows, columns): the wells that are valid in every channel."""
+        return np.asarray(self.calls.min(axis=0) != INVALID)
+
     def to_bytes(self) -> bytes:
         """A line of JSON, then the positive and the invalid wells at a bit each."""
         header = json.dumps([self.lattice, self.channels, self.calls.shape]).encode()

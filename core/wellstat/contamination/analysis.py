@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wellstat.chip import INVALID, POSITIVE, Chip
+from wellstat.chip import POSITIVE, Chip
 from wellstat.contamination import flags
 from wellstat.contamination.checks import odd_pairs, spatial_flags, with_links
 from wellstat.contamination.efficient import Solution, solve
@@ -27,7 +27,7 @@ class Analysis:
 
 
 def analyse(chip: Chip, options: FitOptions, work: Work) -> Analysis:
-    valid = chip.calls.min(axis=0) != INVALID
+    valid = chip.valid_wells()
     if chip.lattice is None:
         return Analysis(valid, valid, [flags.NO_POSITIONS])
     used, sample, found = screen(chip.lattice, chip.calls == POSITIVE, valid, work.part(0, 0.1))

@@ -1,4 +1,4 @@
-"""Closed forms that come near the model. They choose weights and starts, never a result."""
+"""Closed forms that come near the model: for weights, starts and tests, never for an estimate."""
 
 import math
 from functools import cache

@@ -11,7 +11,12 @@ from wellstat.contamination.approximate import seeding_chances
 from wellstat.contamination.efficient import Solution
 from wellstat.contamination.layout import Floats
 from wellstat.contamination.moments import moments_of
-from wellstat.contamination.options import AbcSettings, FitOptions
+from wellstat.contamination.options import (
+    DEFAULT_ACCEPTED_SHARE,
+    FEWEST_ACCEPTED,
+    AbcSettings,
+    FitOptions,
+)
 from wellstat.contamination.profile import simulate_moments
 from wellstat.contamination.results import Posterior
 from wellstat.contamination.sample import Sample
@@ -19,8 +24,6 @@ from wellstat.schema import Estimate, InputError
 from wellstat.work import Work
 
 _REACH = 4.5  # standard errors, beyond which the likelihood is taken for 0
-_DEFAULT_SHARE = 0.05
-_FEWEST_ACCEPTED = 100
 _BATCH = 2000
 _SEEDING_WEIGHT = 0.15  # in the distance; regression removes what mismatch it lets through
 
@@ -43,13 +46,13 @@ def fit_abc(
 
     distance = _distances(draws, misses)
     if settings.tolerance is None:
-        count = round((settings.accepted_share or _DEFAULT_SHARE) * len(draws))
+        count = round((settings.accepted_share or DEFAULT_ACCEPTED_SHARE) * len(draws))
         kept = np.sort(np.argsort(distance, kind="stable")[:count])
     else:
         kept = np.flatnonzero(distance <= settings.tolerance)
-    if len(kept) < _FEWEST_ACCEPTED:
+    if len(kept) < FEWEST_ACCEPTED:
         raise InputError(
-            f"Only {len(kept)} draws came within the tolerance, and {_FEWEST_ACCEPTED} are needed. "
+            f"Only {len(kept)} draws came within the tolerance, and {FEWEST_ACCEPTED} are needed. "
             "Raise abc.tolerance or abc.simulations."
         )
     accepted = _adjusted(draws[kept], misses[kept])

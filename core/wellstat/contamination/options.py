@@ -6,6 +6,9 @@ from pydantic import Field, model_validator
 
 from wellstat.schema import InputError, Level, Model, Seed
 
+DEFAULT_ACCEPTED_SHARE = 0.05
+FEWEST_ACCEPTED = 100
+
 
 class PublishedSettings(Model):
     simulations: int = Field(10, ge=1, le=1000, description="Simulated chips at each step.")
@@ -15,7 +18,10 @@ class PublishedSettings(Model):
 class AbcSettings(Model):
     simulations: int = Field(20_000, ge=2000, le=2_000_000, description="Draws from the prior.")
     accepted_share: float | None = Field(
-        None, gt=0, le=0.5, description="The share of draws to keep; 0.05 unless given."
+        None,
+        gt=0,
+        le=0.5,
+        description=f"The share of draws to keep; {DEFAULT_ACCEPTED_SHARE} unless given.",
     )
     tolerance: float | None = Field(
         None, gt=0, description="In place of a share: keep draws within this many standard errors."
@@ -29,8 +35,13 @@ class AbcSettings(Model):
     def _one_rule(self) -> Self:
         if self.accepted_share is not None and self.tolerance is not None:
             raise InputError("Give accepted_share or tolerance, not both.")
-        if self.accepted_share is not None and self.accepted_share * self.simulations < 100:
-            raise InputError("Raise accepted_share or simulations, so that 100 draws are kept.")
+        if (
+            self.accepted_share is not None
+            and self.accepted_share * self.simulations < FEWEST_ACCEPTED
+        ):
+            raise InputError(
+                f"Raise accepted_share or simulations, so that {FEWEST_ACCEPTED} draws are kept."
+            )
         return self
 
 

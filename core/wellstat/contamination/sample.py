@@ -20,7 +20,6 @@ class Sample:
     layout: Layout
     channels: Integers  # the chip's channels with both positive and negative wells
     colours: Bits
-    positives: Integers  # of those
     all_positives: Integers  # of every channel of the chip
     tallies: Floats  # of each pattern
     slots: Floats  # the same tallies had every well agreed
@@ -30,6 +29,10 @@ class Sample:
     local: bool = False  # neighbours are compared with nearby pairs, not with the whole chip
     # The relative variance of each channel's loading over the chip; None where it is even.
     unevenness: Floats | None = None
+
+    @property
+    def positives(self) -> Integers:
+        return self.all_positives[self.channels]
 
     @property
     def shares(self) -> Floats:
@@ -92,7 +95,6 @@ def sample_of(lattice: Lattice, positive: Mask, used: Mask) -> Sample:
         layout,
         channels,
         colours,
-        positives[channels],
         positives,
         counting.count(colours, plan).reshape(-1, counting.TALLIES),
         counting.slots(plan)[0],

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wellstat.chip import INVALID, POSITIVE, Chip
+from wellstat.chip import POSITIVE, Chip
 from wellstat.contamination import counting
 from wellstat.contamination.layout import Bits, Floats, Layout, Mask
 from wellstat.contamination.results import FitResult
-from wellstat.contamination.sample import Sample, sample_of
+from wellstat.contamination.sample import sample_of
 from wellstat.contamination.simulator import board_of
 from wellstat.contamination.tiles import tile_sums
 from wellstat.work import UNWATCHED
@@ -30,7 +30,7 @@ class Correlation(NamedTuple):
 
 
 def used_wells(chip: Chip, result: FitResult) -> Mask:
-    used: Mask = chip.calls.min(axis=0) != INVALID
+    used = chip.valid_wells()
     for row, first, last in result.wells.left_out_spans:
         used[row, first : last + 1] = False
     return used
@@ -79,24 +79,19 @@ def local_agreement(chip: Chip, result: FitResult) -> tuple[Floats, int]:
     excess, variance = np.zeros((2, *wells.shape))
     if chip.lattice is not None:
         sample = sample_of(chip.lattice, chip.calls == POSITIVE, used)
+        layout = sample.layout
+
+        def by_tile(planes: Bits) -> Floats:
+            return np.asarray(tile_sums(layout.unpack(planes), used, side, side)[1:].sum(axis=0))
+
+        walls = by_tile(layout.walls)
         for colour in sample.colours:
-            channel_excess, channel_variance = _excess_pairs(sample, colour, used, side)
-            excess += channel_excess
-            variance += channel_variance
+            # A channel's positive pairs, less those that the tile's own loading gives.
+            share = by_tile(colour[None]) / np.maximum(wells, 1)
+            mixed = by_tile((layout.shifted(colour, layout.neighbours) ^ colour) & layout.walls)
+            spread = share * (1 - share) * wells / np.maximum(wells - 1, 1)
+            excess += walls * spread - mixed / 2
+            variance += walls * spread**2
     known = (wells >= min(side, *used.shape) * side / 4) & (variance > 0)
     # The added variance keeps one pair in a sparse tile from looking like a hot spot.
     return np.where(known, excess / np.sqrt(variance + 0.5), np.nan), side
-
-
-def _excess_pairs(sample: Sample, colour: Bits, used: Mask, side: int) -> tuple[Floats, Floats]:
-    """Per tile: a channel's positive pairs less those of its own loading, and their variance."""
-    layout = sample.layout
-    beside = layout.shifted(colour, layout.neighbours) & layout.valid
-    wells, positive = tile_sums(layout.unpack(colour[None]), used, side, side)
-    share = positive / np.maximum(wells, 1)
-    walls, mixed = (
-        tile_sums(layout.unpack(planes), used, side, side)[1:].sum(axis=0)
-        for planes in (layout.walls, (beside ^ colour) & layout.walls)
-    )
-    spread = share * (1 - share) * wells / np.maximum(wells - 1, 1)
-    return walls * spread - mixed / 2, walls * spread**2
