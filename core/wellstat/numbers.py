@@ -1,6 +1,7 @@
-"""Numbers as people read them, in the report and at the terminal alike."""
+"""Numbers and lists as people read them, in the report and at the terminal alike."""
 
 import math
+from collections.abc import Iterable
 
 from wellstat.schema import Estimate, OpenEstimate
 
@@ -46,6 +47,12 @@ def p_value(value: float | None) -> str:
 def share(value: float) -> str:
     """A level or a limit that the caller chose, as a percentage with all its digits."""
     return f"{value * 100:.10g}%"
+
+
+def joined(items: Iterable[str], most: int = 12, between: str = ", ") -> str:
+    """The first few, and how many more there are."""
+    names = list(items)
+    return between.join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 def round_step(at_least: float) -> float:

@@ -40,9 +40,9 @@ def dithered(values: Values, step: float) -> Values:
     return values + noise * np.float32(step)
 
 
-def some_wells(wells: int) -> slice:
-    """A few thousand, evenly spread. The stride is odd, so that it favours no column's parity."""
-    return slice(0, None, wells // 3000 | 1)
+def some_wells(wells: int, about: int = 3000) -> slice:
+    """Evenly spread. The stride is odd, so that it favours no column's parity."""
+    return slice(0, None, wells // about | 1)
 
 
 def entropy(sample: Values) -> float:

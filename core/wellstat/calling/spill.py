@@ -23,6 +23,7 @@ Neighbours = Callable[[Values], Iterator[Values]]
 # Of a well's light, on one neighbour. With more, a surrounded negative would outshine a positive.
 MOST_SPILL = 0.2
 STANDARD_ERRORS = 4
+ENOUGH_WELLS = 100_000  # their medians are sure to a hundredth of a spread
 # Of the brightest wells' rise: more than a surrounded negative gains, less than a positive has.
 SHINING = 0.4
 # Without a lattice, wells this close are neighbours, in usual distances to the nearest.
@@ -67,6 +68,7 @@ def without_spill(
 def _resistant_slope(light: Values, values: Values, dim: Mask) -> float:
     """Through the medians of the more and the less lit wells; 0 if chance explains it."""
     wells = np.flatnonzero(dim)
+    wells = wells[some_wells(len(wells), ENOUGH_WELLS)]
     light, values = light.ravel()[wells], values.ravel()[wells]
     lit = light > light.sum() / max(len(wells), 1)
     groups = np.flatnonzero(~lit), np.flatnonzero(lit)

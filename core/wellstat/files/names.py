@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
+from wellstat.numbers import joined
 from wellstat.schema import InputError
 
 ONLY_PANEL = "chip"
@@ -44,9 +45,9 @@ def well_in(path: str) -> str | None:
 
 
 def listed(names: Iterable[str], most: int = 40) -> str:
-    quoted = [repr(name if len(name) <= 60 else f"{name[:28]}...{name[-29:]}") for name in names]
-    more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + more
+    """Names from a file or a caller: quoted, and shortened."""
+    shortened = (name if len(name) <= 60 else f"{name[:28]}...{name[-29:]}" for name in names)
+    return joined(map(repr, shortened), most)
 
 
 def note_unused(

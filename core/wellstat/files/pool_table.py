@@ -42,7 +42,7 @@ def plate_cells(sheet: Sheet, header: bool | None) -> Column | None:
         if first is None or header is False or not numbers_columns(cells):
             continue
         if not first or below[first - 1 : first] in (["A"], ["1"], [""]):
-            body = sheet.body(line, {}, cells)
+            body = sheet.body(line, cells)
             if first:
                 rows = Column("rows", body[str(first - 1)], body[LINE])
                 is_stray = ~rows.cells.str.contains(r"^([A-Z]{1,2}|\d+)$").fill_null(True)
@@ -53,7 +53,7 @@ def plate_cells(sheet: Sheet, header: bool | None) -> Column | None:
         is_plate = (len(sheet.head), len(sheet.head[0][1])) in _PLATES
         if not is_plate or _header(sheet.head, None, header)[0]:
             return None
-        body = sheet.body(0, {})
+        body = sheet.body(0)
         wells = body.drop(LINE).columns
     stacked = body.unpivot(wells, index=LINE)
     return Column(f"1 to {len(wells)}", stacked["value"], stacked[LINE])
@@ -63,7 +63,7 @@ def named_columns(
     sheet: Sheet, column: str | None, header: bool | None, notes: list[str]
 ) -> dict[str, Column]:
     line, names = _header(sheet.head, column, header)
-    body = sheet.body(line, {}, names if len(names) > 1 or names_kinds(names) else ())
+    body = sheet.body(line, names if len(names) > 1 or names_kinds(names) else ())
     if names:
         notes.append(f"The header is on line {line}.")
         sheet.check_widths(body, max(i + 1 for i, name in enumerate(names) if name))

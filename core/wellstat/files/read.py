@@ -37,16 +37,15 @@ def read_file(content: bytes, name: str, options: ReadOptions, work: Work = UNWA
         content, name if PurePosixPath(name).name else "file", options.part, notes
     )
     options = options.model_copy(update={"part": part})
-    shown = _pictures_among(files, options)
-    used = {name: files[name].read() for name in shown or files}
-    if shown:
+    if shown := _pictures_among(files, options):
+        used = {name: files[name].read() for name in shown}
         contents = Contents("picture", pictures.read_pictures(used, options, notes, work))
         note_unused("Files", files, shown, notes)
-    elif len(used) > 1:
-        contents = read_run(used, lambda file, said: _read(file, options, said), notes, work)
+    elif len(files) > 1:
+        contents = read_run(files, lambda file, said: _read(file, options, said), notes, work)
     else:
-        contents = _read(next(iter(used.values())), options, notes)
-    contents = renamed(contents, well_in(next(iter(used))) or ONLY_PANEL)
+        contents = _read(next(iter(files.values())).read(), options, notes)
+    contents = renamed(contents, well_in(next(iter(shown or files))) or ONLY_PANEL)
     if contents.format != "json":
         contents = without_uncalled(contents, notes)
     return _reading(contents, name, options, notes)

@@ -10,6 +10,7 @@ from wellstat.chip import MAX_CHANNELS, check_size
 from wellstat.files.names import DYE, ONLY_PANEL, listed, natural, note_unused, well_in
 from wellstat.files.planes import size_of
 from wellstat.files.schema import Contents, NoWellsError
+from wellstat.files.unpack import File
 from wellstat.readout import Readout
 from wellstat.schema import InputError
 from wellstat.work import Work
@@ -18,20 +19,24 @@ OWN_FORMATS = {"table", "grid", "npy", "npz", "mat", "json", "wells.csv"}  # no 
 Reader = Callable[[bytes, list[str]], Contents]
 
 
-def read_run(files: Mapping[str, bytes], read: Reader, notes: list[str], work: Work) -> Contents:
+def read_run(files: Mapping[str, File], read: Reader, notes: list[str], work: Work) -> Contents:
     """A file of one chip is named for its well or, failing that, for itself."""
     said: dict[str, list[str]] = {name: [] for name in _without_doubles(files)}
-    found: dict[str, Contents] = {}
-    errors: dict[str, InputError] = {}
-    cells = 0
-    for done, name in enumerate(said):
-        work.report(done / len(said))
+    cells: list[int] = []
+
+    def attempt(name: str) -> Contents | InputError:
+        check_size(1, sum(cells) // MAX_CHANNELS)
+        content = files[name].read()
         try:
-            found[name] = read(files[name], said[name])
-            cells += sum(size_of(one) * len(one.channels) for one in found[name].readouts.values())
+            contents = read(content, said[name])
         except InputError as error:
-            errors[name] = error
-        check_size(1, cells // MAX_CHANNELS)
+            return error
+        cells.append(sum(size_of(one) * len(one.channels) for one in contents.readouts.values()))
+        return contents
+
+    outcomes = dict(zip(said, work.map(attempt, list(said)), strict=True))
+    errors = {name: one for name, one in outcomes.items() if isinstance(one, InputError)}
+    found = {name: one for name, one in outcomes.items() if isinstance(one, Contents)}
     found = _wells_among(found, errors, files)
 
     _refuse_channel_files([name for name, one in found.items() if ONLY_PANEL in one.readouts])
@@ -90,11 +95,11 @@ def without_uncalled(contents: Contents, notes: list[str]) -> Contents:
     return replace(contents, readouts=readouts)
 
 
-def _without_doubles(files: Mapping[str, bytes]) -> list[str]:
+def _without_doubles(files: Mapping[str, File]) -> list[str]:
     """QIAcuity adds a file of its reference dye, and Naica gives each chamber twice."""
     fewest = min(name.count("_REF_") for name in files)
     is_reference = {
-        n for n in files if n.count("_REF_") > fewest and b"Partition" in files[n][:999]
+        n for n in files if n.count("_REF_") > fewest and b"Partition" in files[n].read(999)
     }
     compensated = {
         name.replace("CompensatedData", "RawData") for name in files if "Compens" in name
@@ -103,16 +108,17 @@ def _without_doubles(files: Mapping[str, bytes]) -> list[str]:
 
 
 def _wells_among(
-    found: dict[str, Contents], errors: dict[str, InputError], files: Mapping[str, bytes]
+    found: dict[str, Contents], errors: dict[str, InputError], files: Mapping[str, File]
 ) -> dict[str, Contents]:
     """An instrument writes other tables beside its wells, but a damaged well is never skipped."""
     kinds = {contents.format for contents in found.values()}
     exported = {name for name in found if found[name].format not in OWN_FORMATS}
     suffixes = {PurePosixPath(name).suffix for name in found}
-    starts = {files[name][:40] for name in exported}
+    starts = {files[name].read(40) for name in exported} if errors else set()
     for name, error in sorted(errors.items(), key=lambda item: isinstance(item[1], NoWellsError)):
-        is_like = files[name][:40] in starts if exported else PurePosixPath(name).suffix in suffixes
-        is_extra = not is_like and not (well_in(name) and PurePosixPath(name).suffix in suffixes)
+        has_suffix = PurePosixPath(name).suffix in suffixes
+        is_like = files[name].read(40) in starts if exported else has_suffix
+        is_extra = not is_like and not (well_in(name) and has_suffix)
         if not found or not (is_extra or isinstance(error, NoWellsError)):
             raise type(error)(f"In {listed([name])}: {error}") from error
     twice = "bio-rad clusters" if "bio-rad amplitudes" in kinds else None

@@ -1,10 +1,10 @@
 """A text file or a worksheet as a frame of text, with a row for each line."""
 
-import csv
 import io
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, product
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from wellstat.chip import check_size
 from wellstat.files.schema import NoWellsError
+from wellstat.json_input import count_of
 from wellstat.schema import InputError, TooLargeError
 
 MAX_CELLS = 120_000_000
@@ -40,31 +41,33 @@ class Sheet:
     decimal_point: bool = True  # whether `1.234` can only be a number near 1
 
     def lines(self) -> Iterator[Line]:
-        for index, cells in enumerate(self.cells.iter_rows(buffer_size=HEAD_LINES)):
-            yield index + 1, [cell.strip() if cell else "" for cell in cells[: self.widths[index]]]
+        rows = zip(self.cells.iter_rows(buffer_size=HEAD_LINES), self.widths, strict=False)
+        for number, (cells, width) in enumerate(rows, 1):
+            yield number, [cell.strip() if cell else "" for cell in cells[:width]]
 
     @cached_property
     def head(self) -> list[Line]:
         """The first lines that are not blank."""
         return [(n, cells) for n, cells in islice(self.lines(), HEAD_LINES) if any(cells)]
 
-    def body(self, after: int, *headers: Iterable[str]) -> pl.DataFrame:
-        """The filled lines below line `after` that repeat no header. A blank cell is null."""
+    def body(self, after: int, header: Sequence[str] = ()) -> pl.DataFrame:
+        """The filled lines below line `after`, less repeats of `header`. A blank cell is null."""
         frame = self.cells.slice(after).with_row_index(LINE, after + 1)
         if self.padded_lines > after:
             frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
         if all(column.has_nulls() for column in frame.get_columns()[1:]):
             frame = frame.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
-        for header in headers:
-            names = {str(i): name for i, name in enumerate(header) if name}
-            if names and all((frame[i] == name).any() for i, name in names.items()):
-                frame = frame.remove(pl.col(i) == name for i, name in names.items())
+        names = {str(i): name for i, name in enumerate(header) if name}
+        if names and all((frame[i] == name).any() for i, name in names.items()):
+            frame = frame.remove(pl.col(i) == name for i, name in names.items())
         if frame.is_empty():
             raise NoWellsError(f"The file has nothing below its header on line {after}.")
         return frame
 
     def check_widths(self, body: pl.DataFrame, width: int) -> None:
-        suspects = body[LINE].filter(body[str(width - 1)].is_null()).to_numpy()
+        if not (last := body[str(width - 1)]).has_nulls():
+            return
+        suspects = body[LINE].filter(last.is_null()).to_numpy()
         if len(short := suspects[self.widths[suspects - 1] < width]):
             raise InputError(
                 f"Line {short[0]} stops after {self.widths[short[0] - 1]} of {width} cells. If the "
@@ -76,32 +79,20 @@ def text_sheet(content: bytes, split_at_spaces: bool, of_wells: bool) -> Sheet:
     text = _utf8(content)
     if text.find(b"\n", 0, -1) < 0:  # an editor may have added one at the end
         text = text.replace(b"\r", b"\n")
-    separator = _separator(text, split_at_spaces)
-    mark = separator.encode()
+    head = list(islice(io.BytesIO(text), HEAD_LINES))
+    if max(map(len, head), default=0) > MAX_LINE_BYTES:
+        raise TooLargeError(f"The file has a line of over {MAX_LINE_BYTES:,} bytes.")
+    mark = _separator(head, split_at_spaces)
     if of_wells and mark not in text:  # each line is a well, so too many are refused unparsed
-        check_size(1, text.count(b"\n") - 1)
-    if separator == " ":
+        check_size(1, count_of("\n", text) - 1)
+    if mark == b" ":
         text = _single_spaced(text)
-    elif b'"' in text:  # a quote counts only at the very start of a cell
-        for start, spaces in product((mark, b"\n"), range(1, 9)) if b' "' in text else ():
+    elif b'"' in text and b' "' in text:  # a quote counts only at the very start of a cell
+        for start, spaces in product((mark, b"\n"), range(1, 9)):
             text = text.replace(start + b" " * spaces + b'"', start + b'"')
-    is_quoted = b'"' in text and re.search(b'(?:^|[\n%b])"' % mark, text)  # else 5" is inches
-    widths = _widths(text, mark + b'"' if is_quoted else mark)
-    try:
-        cells = pl.read_csv(
-            BOM_UTF8 + text if text[:1] == b"x" else text,  # it would inflate `x^...` as zlib
-            has_header=False,
-            separator=separator,
-            quote_char='"' if is_quoted else None,
-            schema=dict.fromkeys(map(str, range(widths.max())), pl.String),
-            missing_columns="insert",
-            raise_if_empty=False,
-        )
-    except pl.exceptions.PolarsError as error:
-        raise InputError("A quote in the file is out of place. Remove it.") from error
     # C2 starts a no-break space.
     padding = max(text.rfind(byte) for byte in set(b' \t"\xc2') - set(mark))
-    return Sheet(cells, widths, text.count(b"\n", 0, padding + 1) + 1, separator == ",")
+    return Sheet(*_split(text, mark), text.count(b"\n", 0, padding + 1) + 1, mark == b",")
 
 
 def _utf8(content: bytes) -> bytes:
@@ -122,21 +113,20 @@ def _utf8(content: bytes) -> bytes:
     return content[declared.end() :] if declared else content
 
 
-def _separator(text: bytes, split_at_spaces: bool) -> str:
-    """The sniffer wants lines that are alike, so it is shown neither titles nor quoted text."""
-    marks = ["\t", ";", "|", ","] + [" "] * split_at_spaces  # beside another, a comma is decimal
-    head = list(islice(io.BytesIO(text), HEAD_LINES))
-    if max(map(len, head), default=0) > MAX_LINE_BYTES:
-        raise TooLargeError(f"The file has a line of over {MAX_LINE_BYTES:,} bytes.")
-    starts = b"\n".join(line.strip(b" \r\n")[:2000] for line in head).decode("latin_1")
-    shapes = re.sub(r'"[^"\n]*"|[^\t;|, \n"]+|"', "a", starts)
-    lines = [*filter(None, shapes.split("\n"))]
-    usual = {m: mode(line.count(m) for line in reversed(lines)) for m in marks if m in shapes}
-    commonest = max(usual, key=lambda m: min(usual[m], 0.5) if m == " " else usual[m], default=",")
-    alike = [line for line in lines if line.count(commonest) == usual.get(commonest, 0) > 0]
-    sniffer = csv.Sniffer()
-    sniffer.preferred = marks
-    return sniffer.sniff("\n".join(alike[:5]), "".join(marks)).delimiter if alike else ","
+def _separator(head: list[bytes], split_at_spaces: bool) -> bytes:
+    """The first mark that parts the usual lines alike. Titles and quoted text do not count."""
+    marks = [b"\t", b";", b"|", b","] + [
+        b" "
+    ] * split_at_spaces  # after another, a comma is decimal
+    starts = b"\n".join(line.strip(b" \r\n")[:2000] for line in head)
+    text = re.sub(rb'"[^"\n]*"', b"a", starts)
+    lines = [*filter(None, text.split(b"\n"))]
+    usual = {m: mode([line.count(m) for line in reversed(lines)]) for m in marks if m in text}
+    commonest = max(usual, key=lambda m: min(usual[m], 0.5) if m == b" " else usual[m], default=b"")
+    if not usual.get(commonest):
+        return b","
+    alike = list(islice((line for line in lines if line.count(commonest) == usual[commonest]), 5))
+    return next(m for m in usual if all(line.count(m) == alike[0].count(m) > 0 for line in alike))
 
 
 def _single_spaced(text: bytes) -> bytes:
@@ -147,19 +137,49 @@ def _single_spaced(text: bytes) -> bytes:
     return text.removeprefix(b"#").strip(b" ")  # NumPy starts a header with #
 
 
-def _widths(text: bytes, marks: bytes) -> NDArray[np.intp]:
+def _split(text: bytes, mark: bytes) -> tuple[pl.DataFrame, NDArray[np.intp]]:
     """Polars must be told the widest line, and does not tell a missing cell from a blank one."""
     limit = min(MAX_CELLS, FREE_CELLS + CELLS_PER_BYTE * len(text))
+    most = min(MAX_COLUMNS, limit // (count_of("\n", text) + 1))
+    is_quoted = b'"' in text and re.search(b'(?:^|[\n%b])"' % mark, text)  # else 5" is inches
+    quote = b'"' if is_quoted else b""
+
+    def cells_of(width: int) -> pl.DataFrame:
+        return pl.read_csv(
+            BOM_UTF8 + text if text[:1] == b"x" else text,  # it would inflate `x^...` as zlib
+            has_header=False,
+            separator=mark.decode(),
+            quote_char=quote.decode() or None,
+            schema=dict.fromkeys(map(str, range(width)), pl.String),
+            missing_columns="insert",
+            raise_if_empty=False,
+        )
+
+    # Most tables are as wide as their first line throughout, and their lines need no measuring.
+    width = text.count(mark, 0, text.find(b"\n")) + 1
+    if not quote and 1 < width <= most:
+        with suppress(pl.exceptions.PolarsError):  # a line is wider
+            cells = cells_of(width)
+            if not cells[str(width - 1)].has_nulls():
+                return cells, np.full(len(cells), width)
+            return cells, _widths(text, mark, most, limit)
+    widths = _widths(text, mark + quote, most, limit)
+    try:
+        return cells_of(widths.max()), widths
+    except pl.exceptions.PolarsError as error:
+        raise InputError("A quote in the file is out of place. Remove it.") from error
+
+
+def _widths(text: bytes, marks: bytes, most: int, limit: int) -> NDArray[np.intp]:
     ends = text.translate(None, bytes({*range(256)} - {*marks, *b"\n"}))
     ends = re.sub(rb'"[^"]*"', b"", ends.replace(b'""', b"")) if b'"' in ends else ends
     if b'"' in ends:
         line = ends.count(b"\n", 0, ends.index(b'"')) + 1
         raise InputError(f"A quote on line {line} is never closed. Remove it, or export again.")
-    is_break = np.frombuffer(ends + b"\n", np.uint8) == ord("\n")
-    most_columns = min(MAX_COLUMNS, limit // int(np.count_nonzero(is_break)))
-    if marks[:1] * most_columns in ends:
+    if marks[:1] * most in ends:
         raise TooLargeError(
             f"The table spans over {limit:,} cells or {MAX_COLUMNS:,} columns. Remove blank "
             "ones, or split it."
         )
-    return np.ediff1d(breaks := np.flatnonzero(is_break), to_begin=breaks[0] + 1)
+    breaks = np.flatnonzero(np.frombuffer(ends + b"\n", np.uint8) == ord("\n"))
+    return np.ediff1d(breaks, to_begin=breaks[0] + 1)

@@ -33,11 +33,12 @@ def read_panels(table: Table, options: ReadOptions, notes: list[str]) -> dict[st
         shape, wells = _wells(places, lattice, len(numbers[lines]))
         check_size(1, span := span + shape[0] * shape[1])
         called, measured, has_line = Planes(), Planes(), Planes()
+        in_all = None if table.lines_of else _listed(shape, wells, numbers[lines])
         for name in table.channels:
-            own = table.lines_of[name][lines] if table.lines_of else slice(None)
+            own = np.flatnonzero(table.lines_of[name][lines]) if table.lines_of else slice(None)
             if not len(at := wells[own]):
                 continue
-            has_line[name] = _listed(shape, at, numbers[lines][own])
+            has_line[name] = _listed(shape, at, numbers[lines][own]) if in_all is None else in_all
             if name in calls:
                 called[name] = _plane(shape, at, calls[name][lines][own], INVALID)
             if name in intensities:
@@ -134,7 +135,8 @@ def _wells(axes: list[Array], lattice: Lattice | None, count: int) -> tuple[tupl
         return (1, len(distinct)), wells
     height, width = (int(axis.max()) - int(axis.min()) + 1 for axis in axes)
     check_size(1, height * width)
-    return (height, width), (axes[0] - axes[0].min()) * width + (axes[1] - axes[1].min())
+    rows, columns = (axis - axis.min() for axis in axes)
+    return (height, width), (rows * width + columns).astype(np.intp)
 
 
 def _plane(shape: tuple[int, int], wells: Array, values: Array, absent: float) -> Array:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
 from typing import Literal
 
@@ -65,7 +65,7 @@ def decimal_mark(text: pl.Series) -> str | None:
     return None if point == comma else "comma" if comma > point else "point"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Column:
     name: str
     cells: pl.Series  # text, or null if blank
@@ -84,10 +84,16 @@ class Column:
         """The same column, with its cells translated."""
         return Column(self.name, cells.cast(pl.String), self.lines)
 
+    def called(self, calls: NDArray[np.int8]) -> "Column":
+        """The same column, where a format knows which calls its cells stand for."""
+        column = replace(self)
+        column.calls = calls
+        return column
+
     @cached_property
     def sample(self) -> list[str]:
         """Some filled cells, from top to bottom."""
-        filled = self.cells.drop_nulls()
+        filled = self.cells.drop_nulls() if self.cells.has_nulls() else self.cells
         return filled.gather_every(len(filled) // 97 + 1).to_list()
 
     def is_numeric(self) -> bool:

@@ -4,10 +4,9 @@ import re
 from itertools import permutations
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from wellstat.chip import NEGATIVE, POSITIVE
+from wellstat.chip import INVALID, NEGATIVE, POSITIVE
 from wellstat.files.header import Table, read_table, roles_by_name
 from wellstat.files.names import ONLY_PANEL, key, stem
 from wellstat.files.schema import ReadOptions
@@ -17,7 +16,7 @@ from wellstat.readout import Readout
 
 NAME = "bio-rad amplitudes"
 # QuantaSoft numbers the quadrants of the plot. 0 is a droplet that it did not classify.
-CALL_OF_CLUSTER = ["invalid", "0", "1", "1", "0"], ["invalid", "0", "0", "1", "1"]
+CALL_OF_CLUSTER = np.array([[INVALID, 0, 1, 1, 0], [INVALID, 0, 0, 1, 1]], np.int8)
 MAX_CHANNELS = 6
 MIN_CLUSTER = 10  # droplets; water controls have a few bright ones that an operator leaves out
 _AMPLITUDE = r"(ch|assay)\damplitude"
@@ -48,18 +47,17 @@ def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Ta
 
 
 def _add_clusters(table: Table, clusters: Column, options: ReadOptions, notes: list[str]) -> None:
-    numbers = clusters.whole_numbers().fill_null(0)
-    is_unset = (numbers == 0).sum() > len(numbers) / 2  # or it is another program's numbering
-    if len(table.channels) > 2 or not numbers.is_between(0, 4).all() or is_unset:
+    numbers = np.nan_to_num(clusters.whole_numbers().to_numpy()).astype(np.intp)
+    sizes = np.bincount(numbers, minlength=5) if 0 <= numbers.min() <= numbers.max() <= 4 else None
+    # With most droplets in 0, no call was made, or it is another program's numbering.
+    if len(table.channels) > 2 or sizes is None or sizes[0] > len(numbers) / 2:
         notes.append("The clusters are not QuantaSoft's 1 to 4, so the amplitudes were called.")
         return
-    if numbers.filter(numbers > 0).n_unique() == 1 and _shows_two_clusters(table, options):
-        table.layout = {
-            ONLY_PANEL: {"uncalled": table.channels}
-        }  # unless the results say otherwise
+    if np.count_nonzero(sizes[1:]) == 1 and _shows_two_clusters(table, options):
+        table.layout = {ONLY_PANEL: {"uncalled": table.channels}}  # unless the results disagree
     for name, calls in zip(table.channels, CALL_OF_CLUSTER, strict=False):
         if table.intensities[name].cells.count():
-            table.calls[name] = clusters.holding(pl.Series(calls).gather(numbers))
+            table.calls[name] = clusters.called(calls.take(numbers))
 
 
 def _shows_two_clusters(table: Table, options: ReadOptions) -> bool:
