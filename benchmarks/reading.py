@@ -1,7 +1,7 @@
 """Time reading a synthetic CSV of a million wells, as a ratio to a bare `polars.read_csv`.
 
-Then the same for a synthetic zip of 96 wells of droplets, against unzipping and `read_csv`. Reading
-intensities includes checking the calls against their clusters.
+Then the same for a synthetic zip of 96 wells of droplets, against unzipping and `read_csv`. Times
+are CPU times. Reading intensities includes finding their clusters, so that share is given too.
 """
 
 import io
@@ -12,8 +12,9 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from wellstat.files.read import read_file
+from wellstat.files.read import chips_of, read_file
 from wellstat.files.schema import ReadOptions
+from wellstat.readout import Readout
 
 CHANNELS = ("FAM", "VIC", "Cy5")
 REPEATS = 9
@@ -72,12 +73,22 @@ def seconds(function: Callable[..., object], *arguments: object) -> float:
 
 
 def compare(name: str, content: bytes, plain: Callable[..., object], options: ReadOptions) -> None:
+    measured = {
+        panel: Readout(chip.lattice, chip.channels, intensities=chip.intensities)
+        for panel, chip in read_file(content, name, options).panels.items()
+        if chip.intensities
+    }
     turns = [
-        (seconds(plain, content), seconds(read_file, content, name, options))
+        (
+            seconds(plain, content),
+            seconds(read_file, content, name, options),
+            seconds(chips_of, measured, options.thresholds),
+        )
         for _ in range(REPEATS)
     ]
-    bare, ours = np.min(turns, axis=0)
-    print(f"{name:18} {ours / bare:.2f}×  ({ours * 1e3:.0f} ms against {bare * 1e3:.0f} ms)")
+    bare, ours, calling = np.min(turns, axis=0)
+    share = f", of which {calling / bare:.2f}× is calling" if measured else ""
+    print(f"{name:18} {ours / bare:.2f}×{share}  ({ours * 1e3:.0f} ms against {bare * 1e3:.0f} ms)")
 
 
 def main() -> None:

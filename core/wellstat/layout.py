@@ -8,6 +8,7 @@ from wellstat.chip import MAX_CHANNELS, MAX_NAME_LENGTH
 from wellstat.schema import Dilution, Model, WellVolume
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+LOADING = ("well_volume_nl", "dilution")  # the plate has these, and a panel may have its own
 
 
 class PanelLayout(Model):

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wellstat.chip import Lattice, Picture
+from wellstat.chip import Chip, Lattice, Picture
+
+Threshold = float | Literal["auto"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,3 +30,9 @@ class Readout:
     unplaced: NDArray[np.bool_] | None = None
     """Wells that fit no lattice, and are kept in spare rows."""
     picture: Picture | None = None
+
+    def chip(self, calls: Mapping[str, NDArray[np.int8]], **more: Any) -> Chip:
+        """With these calls, and `more` of a chip's fields."""
+        stacked = np.stack([calls[name] for name in self.channels])
+        more |= {"positions": self.positions, "unplaced": self.unplaced, "picture": self.picture}
+        return Chip(self.lattice, self.channels, stacked, **more)

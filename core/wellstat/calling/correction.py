@@ -40,7 +40,7 @@ def corrected(panels: Mapping[str, Readout]) -> dict[str, dict[str, Channel]]:
     for one, other in permutations(channels.values(), 2):
         for panel in one.keys() & other.keys():
             one[panel] = _doubting_unfilled(one[panel], other[panel])
-    channels = {name: _among_peers(own) for name, own in channels.items()}
+    channels = {name: informed(own) for name, own in channels.items()}
 
     # Where two dyes show in each other's channels, one may be plain only once the other is out.
     pairs = list(permutations(channels, 2))
@@ -48,7 +48,7 @@ def corrected(panels: Mapping[str, Readout]) -> dict[str, dict[str, Channel]]:
         before = len(pairs)
         for source, target in list(pairs):
             if unmixed := _unmixed(channels[source], channels[target], around):
-                channels[target] = _among_peers(channels[target] | unmixed)
+                channels[target] = informed(channels[target] | unmixed)
                 pairs.remove((source, target))
         if len(pairs) == before:
             break
@@ -106,8 +106,3 @@ def _doubting_unfilled(channel: Channel, other: Channel) -> Channel:
     if dark > 0 and np.mean(other.values[channel.values <= own.threshold] < dark) > 0.5:
         return channel._replace(split=own._replace(rivals=(*own.rivals, ALL_NEGATIVE)))
     return channel
-
-
-def _among_peers(panels: dict[str, Channel]) -> dict[str, Channel]:
-    splits = informed({panel: one.split for panel, one in panels.items()})
-    return {panel: one._replace(split=splits[panel]) for panel, one in panels.items()}

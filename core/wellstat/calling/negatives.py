@@ -5,8 +5,7 @@ under a large one, which a nearly full chip and a blank with some dim wells both
 """
 
 import math
-from enum import Enum, auto
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from wellstat.calling.clusters import CLEAR, EDGE, Cluster
 from wellstat.calling.intensities import Values, rank
@@ -27,6 +26,7 @@ STRAY, DIM, DARK = 0.55, 1 / 3, 1 / 20
 COMPACT = 1 / 15  # of its distance from the next, as the spread of a cluster
 SPECKS = 2e-4  # of the wells may be far too bright on any chip
 ALL_POSITIVE, ALL_NEGATIVE = -math.inf, math.inf  # as thresholds
+Kind = Literal["negatives", "likely negatives", "likely debris", "debris"]  # of a dim cluster
 
 
 class Negatives(NamedTuple):
@@ -36,15 +36,6 @@ class Negatives(NamedTuple):
     rivals: tuple[float, ...]  # the thresholds of any other reading that the wells would bear
 
 
-class _Dim(Enum):
-    """What a small dim cluster is."""
-
-    NEGATIVES = auto()
-    LIKELY_NEGATIVES = auto()
-    LIKELY_DEBRIS = auto()
-    DEBRIS = auto()
-
-
 def find_negatives(ordered: Values, clusters: list[Cluster]) -> Negatives:
     """Walk up from the dimmest cluster, past any debris and any further negatives."""
     main, *brighter = clusters
@@ -52,64 +43,77 @@ def find_negatives(ordered: Values, clusters: list[Cluster]) -> Negatives:
     rivals: tuple[float, ...] = ()
     for cluster in brighter:
         kind = _kind_of(ordered, main, cluster)
-        if kind in (_Dim.DEBRIS, _Dim.LIKELY_DEBRIS):
+        if kind in ("debris", "likely debris"):
             main = highest = cluster
-            rivals = (ALL_POSITIVE,) if kind is _Dim.LIKELY_DEBRIS else ()
+            rivals = (ALL_POSITIVE,) if kind == "likely debris" else ()
         elif _is_more_negatives(ordered, main, cluster):
             main, highest = max(main, cluster, key=lambda one: one.wells), cluster
-        elif kind is _Dim.LIKELY_NEGATIVES:
+        elif kind == "likely negatives":
             return Negatives(main, highest, cluster, (*rivals, ALL_NEGATIVE))
         else:
             return Negatives(main, highest, cluster, rivals)
     return Negatives(main, highest, None, (ALL_POSITIVE,) if _has_rain(ordered, main) else rivals)
 
 
-def _kind_of(ordered: Values, dim: Cluster, following: Cluster) -> _Dim:
+class _Wells(NamedTuple):
+    """The counts that tell a small dim cluster from debris."""
+
+    dim: int
+    above: int  # clear of the following cluster: these suggest that it holds the negatives
+    far_above: int  # half as far again from it as the dim cluster is
+    is_telling: bool  # the dim wells are enough to go by
+
+
+def _kind_of(ordered: Values, dim: Cluster, following: Cluster) -> Kind:
     if dim.wells >= MINOR_SHARE * len(ordered):
-        return _Dim.NEGATIVES
+        return "negatives"
     rise = following.centre - dim.centre
     if following.wells < dim.wells:  # rain; or, if compact, negatives over unfilled wells
         is_compact = following.spread <= COMPACT * rise and following.wells >= DUST
-        return _Dim.LIKELY_NEGATIVES if is_compact else _Dim.NEGATIVES
+        return "likely negatives" if is_compact else "negatives"
 
     # A peak's own count can lack the few wells of the bin at its valley.
-    wells = max(dim.wells, rank(ordered, dim.centre + rise / 4))
-    is_telling = wells >= max(TELLING_SHARE * len(ordered), 3)
-    # Positives further up show that `following` is negative, unless it is a level of them.
+    own = max(dim.wells, rank(ordered, dim.centre + rise / 4))
     above, far_above = (
         len(ordered) - rank(ordered, following.centre + max(rises * rise, out * following.spread))
         for rises, out in ((0.5, EDGE), (1.5, CLEAR))
     )
-    is_a_level = (
+    wells = _Wells(own, above, far_above, own >= max(TELLING_SHARE * len(ordered), 3))
+    is_scattered = dim.spread > max((1.3 + 2 / math.sqrt(own)) * following.spread, COMPACT * rise)
+    return (_scattered if is_scattered else _compact)(ordered, dim, following, wells)
+
+
+def _scattered(ordered: Values, dim: Cluster, following: Cluster, wells: _Wells) -> Kind:
+    """Debris, since negatives are no wider than positives. Two signs of a full chip cast doubt."""
+    is_narrow = dim.spread < 3 * COMPACT * (following.centre - dim.centre)
+    if wells.is_telling and is_narrow and dim.centre < STRAY * following.centre:
+        may_be_full = wells.far_above <= 2  # uneven light may have smeared the negatives
+    else:
+        may_be_full = wells.above <= DUST and _has_rain(ordered, following)
+    return "likely debris" if may_be_full else "debris"
+
+
+def _compact(ordered: Values, dim: Cluster, following: Cluster, wells: _Wells) -> Kind:
+    """The negatives, unless they are very few, or positives show above the following cluster."""
+    is_lower_level = (  # of positives, with a higher one above it
         dim.centre > DIM * following.centre
-        and rise > (EDGE + 1) * following.spread
-        and above > following.wells / 2
+        and following.centre - dim.centre > (EDGE + 1) * following.spread
+        and wells.above > following.wells / 2
     )
-
-    # Scattered. Negatives are no wider than positives, unless uneven light has smeared them.
-    if dim.spread > max((1.3 + 2 / math.sqrt(wells)) * following.spread, COMPACT * rise):
-        if is_telling and dim.centre < STRAY * following.centre and dim.spread < 3 * COMPACT * rise:
-            return _Dim.DEBRIS if far_above > 2 else _Dim.LIKELY_DEBRIS
-        is_rain = above <= DUST and _has_rain(ordered, following)
-        return _Dim.LIKELY_DEBRIS if is_rain else _Dim.DEBRIS
-
-    # Compact, but very few.
-    if not is_telling:
-        if above > max(wells, 2) and (wells < 3 or not is_a_level):
-            return _Dim.DEBRIS
-        is_likely = wells >= max(LIKELY_SHARE * len(ordered), 3)
-        return _Dim.LIKELY_NEGATIVES if is_likely else _Dim.LIKELY_DEBRIS
-
-    # Compact and many: the negatives, unless the wells further up say otherwise.
-    if is_a_level:
-        return _Dim.NEGATIVES
-    if far_above > max(wells / 4, 2):
-        return _Dim.DEBRIS
-    if far_above > DUST or above > max(wells, DUST):
-        return _Dim.LIKELY_DEBRIS if above < following.wells else _Dim.LIKELY_NEGATIVES
-    may_be_strays = wells < DUST and dim.centre > STRAY * following.centre
-    may_be_unfilled = dim.centre <= DARK * following.centre or far_above > SPECKS * len(ordered)
-    return _Dim.LIKELY_NEGATIVES if may_be_strays or may_be_unfilled else _Dim.NEGATIVES
+    if not wells.is_telling:
+        if wells.above > max(wells.dim, 2) and (wells.dim < 3 or not is_lower_level):
+            return "debris"
+        is_likely = wells.dim >= max(LIKELY_SHARE * len(ordered), 3)
+        return "likely negatives" if is_likely else "likely debris"
+    if is_lower_level:
+        return "negatives"
+    if wells.far_above > max(wells.dim / 4, 2):
+        return "debris"
+    if wells.far_above > DUST or wells.above > max(wells.dim, DUST):
+        return "likely debris" if wells.above < following.wells else "likely negatives"
+    may_be_strays = wells.dim < DUST and dim.centre > STRAY * following.centre
+    may_be_blank = dim.centre <= DARK * following.centre or wells.far_above > SPECKS * len(ordered)
+    return "likely negatives" if may_be_strays or may_be_blank else "negatives"
 
 
 def _has_rain(ordered: Values, cluster: Cluster) -> bool:

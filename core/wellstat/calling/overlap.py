@@ -6,7 +6,6 @@ is a likelihood ratio test with nothing to optimise, so it takes microseconds.
 
 from functools import cache
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,14 +18,8 @@ STRAYS = 1e-5  # the share of the wells in any bin that no shape need explain
 _EDGES = np.arange(-10, 10.1, 0.25, dtype=np.float32)
 
 
-class Normal(NamedTuple):
-    centre: float
-    spread: float
-    share: float
-
-
-def two_normals(ordered: Values) -> list[Normal]:
-    """The dimmer and the brighter; or none, if one cluster explains the wells about as well."""
+def two_normals(ordered: Values) -> list[tuple[float, float, float]]:
+    """The centre, spread and share of each; or none, if one cluster explains the wells as well."""
     mean, scale = float(ordered.mean()), float(ordered.std(dtype=np.float64))
     counts = np.diff(ordered.searchsorted(mean + scale * _EDGES)).astype(np.float32)
     counts *= min(MOST_WELLS / len(ordered), 1)
@@ -35,7 +28,7 @@ def two_normals(ordered: Values) -> list[Normal]:
     if likelihoods.max() < (ones @ counts).max() + EVIDENCE:
         return []
     best = normals[likelihoods.argmax()].tolist()
-    return [Normal(mean + scale * centre, scale * spread, share) for centre, spread, share in best]
+    return [(mean + scale * centre, scale * spread, share) for centre, spread, share in best]
 
 
 @cache

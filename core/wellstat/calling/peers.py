@@ -1,34 +1,31 @@
 """Let the panels of a plate inform each other, so that a sparse or full one is called alike."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from numpy.typing import NDArray
 
 from wellstat.calling.clusters import CLEAR, EDGE, Cluster
 from wellstat.calling.negatives import ALL_POSITIVE, LEAST_LEVEL, MINOR_SHARE
-from wellstat.calling.threshold import Split
+from wellstat.calling.threshold import Channel, Split
 
 # A panel with this many wells in each cluster shows where the clusters of its assay lie.
 ENOUGH_WELLS = 20
 
 
-def informed(splits: Mapping[str, Split]) -> dict[str, Split]:
-    """One channel's splits by panel, with those that cannot stand alone set by the others."""
-    if len(splits) < 2:
-        return dict(splits)
+def informed(panels: dict[str, Channel]) -> dict[str, Channel]:
+    """One channel by panel, with the splits that cannot stand alone set by the others."""
+    if len(panels) < 2:
+        return panels
+    splits = {name: one.split for name, one in panels.items()}
     sound = _with_true_negatives({name: one for name, one in splits.items() if _can_guide(one)})
     guides = list(sound.values()) or _lesser_guides(list(splits.values()))
     if not guides:
-        return dict(splits)
+        return panels
     table = np.array(
         [(one.negative.centre, one.rise, one.threshold - one.negative.centre) for one in guides]
     )
     usual_rise = float(np.median(table[:, 1]))
-    return {
-        name: one if name in sound and one.rise > usual_rise / 2 else _guided(one, table)
-        for name, one in splits.items()
-    }
+    weak = (name for name, one in splits.items() if name not in sound or one.rise <= usual_rise / 2)
+    return panels | {n: panels[n]._replace(split=_guided(splits[n], table)) for n in weak}
 
 
 def _with_true_negatives(splits: dict[str, Split]) -> dict[str, Split]:

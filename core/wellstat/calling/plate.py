@@ -1,7 +1,7 @@
 """Call every channel of every panel."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,18 +12,12 @@ from wellstat.calling.questions import may_be_counts, refuse_bright_only, refuse
 from wellstat.calling.separation import given_doubt, own_doubt
 from wellstat.calling.threshold import Channel
 from wellstat.chip import INVALID, NEGATIVE, POSITIVE, Calling, Chip
-from wellstat.readout import Readout
+from wellstat.readout import Readout, Threshold
 from wellstat.schema import InputError
 
-Threshold = float | Literal["auto"]
 Calls = NDArray[np.int8]
-
-
-class _Called(NamedTuple):
-    calls: Calls
-    intensities: Values  # as the threshold met them
-    calling: Calling
-    doubtful: Mask | None
+# The calls, the intensities as the threshold met them, how they were called, and the doubtful ones.
+Called = tuple[Calls, Values, Calling, Mask | None]
 
 
 def call_plate(
@@ -37,34 +31,20 @@ def call_plate(
     """
     measured = dict.fromkeys(name for panel in panels.values() for name in panel.intensities)
     asked = dict.fromkeys(measured, thresholds) if thresholds == "auto" else thresholds or {}
-    for name in asked:
-        if name not in measured:
-            raise InputError(
-                f"There are no intensities for the channel {name!r:.40}, so it takes no threshold. "
-                + (f"These have them: {', '.join(measured)}." if measured else "Leave it out.")
-            )
     channels, chips = corrected(panels), {}
     for panel, readout in panels.items():
-        called = {
-            name: _call(raw, readout.calls.get(name), channels[name][panel], asked.get(name))
-            for name, raw in readout.intensities.items()
-            if panel in channels.get(name, ())
-        }
-        calls = {name: one.calls for name, one in called.items()}
-        for name in set(readout.channels) - calls.keys():
-            given = readout.calls.get(name)
-            calls[name] = _above(readout.intensities[name], 0) if given is None else given
+        calls, light, calling, doubtful = dict(readout.calls), {}, {}, {}
+        for name, raw in readout.intensities.items():
+            if channel := channels.get(name, {}).get(panel):
+                called = _call(raw, calls.get(name), channel, asked.get(name))
+                calls[name], light[name], calling[name], doubt = called
+                if doubt is not None:
+                    doubtful[name] = doubt
+            else:  # it has no valid well
+                calls.setdefault(name, np.full(raw.shape, INVALID, np.int8))
         try:
-            chips[panel] = Chip(
-                readout.lattice,
-                readout.channels,
-                np.stack([calls[name] for name in readout.channels]),
-                positions=readout.positions,
-                unplaced=readout.unplaced,
-                intensities={name: one.intensities for name, one in called.items()},
-                calling={name: one.calling for name, one in called.items()},
-                doubtful={n: one.doubtful for n, one in called.items() if one.doubtful is not None},
-                picture=readout.picture,
+            chips[panel] = readout.chip(
+                calls, intensities=light, calling=calling, doubtful=doubtful
             )
         except InputError as error:
             if len(panels) == 1:
@@ -76,7 +56,7 @@ def call_plate(
     return chips
 
 
-def _call(raw: Values, given: Calls | None, channel: Channel, asked: Threshold | None) -> _Called:
+def _call(raw: Values, given: Calls | None, channel: Channel, asked: Threshold | None) -> Called:
     values, split = channel.values, channel.split
     by: Literal["instrument", "threshold"]
     threshold: float | None
@@ -84,15 +64,15 @@ def _call(raw: Values, given: Calls | None, channel: Channel, asked: Threshold |
         by, threshold, calls = "threshold", asked, _above(raw, asked)
         calls[np.isnan(values)] = INVALID  # what the instrument rejected stays rejected
         if 0 <= asked < 1 and may_be_counts(raw):  # any molecule is a positive, beyond doubt
-            return _Called(calls, raw, Calling(by=by, threshold=threshold, uncertain=0), None)
+            return calls, raw, Calling(by=by, threshold=threshold, uncertain=0), None
     elif asked is None and given is not None:
         by, threshold, calls = "instrument", _threshold_behind(given, raw), given
     else:
         uncertain, doubtful = own_doubt(channel)
         calling = Calling(by="automatic", threshold=split.threshold, uncertain=uncertain)
-        return _Called(_above(values, split.threshold), values, calling, doubtful)
+        return _above(values, split.threshold), values, calling, doubtful
     uncertain, doubtful = given_doubt(channel, calls == POSITIVE)
-    return _Called(calls, raw, Calling(by=by, threshold=threshold, uncertain=uncertain), doubtful)
+    return calls, raw, Calling(by=by, threshold=threshold, uncertain=uncertain), doubtful
 
 
 def _above(values: Values, threshold: float) -> Calls:

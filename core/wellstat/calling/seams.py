@@ -23,7 +23,7 @@ FEWEST_POSITIVES = 3
 
 def without_seams(values: Values, split: Split, tiles: Tiles) -> tuple[Values, bool]:
     """The evened values, and whether positives bear out that the step was one of light."""
-    least = tiles.least(values)
+    least = tiles.table(values)[:, 0].reshape(tiles.shape).astype(np.float64)
     floors = np.sort(least[~np.isnan(least)])
     if not len(floors) or min(floor := floors[len(floors) // 12], split.negative.centre) <= 0:
         return values, True

@@ -25,11 +25,6 @@ class Tiles(NamedTuple):
         """A row for each tile: its wells in order, and then NaN."""
         return np.sort(_by_tile(values.ravel(), self.places, *self.shape), axis=1)
 
-    def least(self, values: Values) -> Floats:
-        """Each tile's dimmest well, or NaN."""
-        least = np.fmin.reduce(_by_tile(values.ravel(), self.places, *self.shape), axis=1)
-        return np.asarray(least, np.float64).reshape(self.shape)
-
     def sums(self, values: Values, low: float, high: float) -> Floats:
         """In each tile, the count, sum and sum of squares of the values from `low` to `high`."""
         return _tile_sums(values.ravel(), self.places, *self.shape, low, high)

@@ -51,13 +51,9 @@ def as_pixels(array: ArrayLike) -> Array | None:
     return np.moveaxis(array, -1, 0) if is_last else array
 
 
-def read_npy(content: bytes, options: ReadOptions, notes: list[str]) -> Readout:
-    return read_array(_npy(content), options, notes)
-
-
 def read_npz(content: bytes, options: ReadOptions, notes: list[str]) -> Readout:
     files = {name.removesuffix(".npy"): file for name, file in members(content).items()}
-    return _read_named(files, lambda file: _npy(file.read()), options, notes)
+    return _read_named(files, lambda file: load_npy(file.read()), options, notes)
 
 
 def read_mat(content: bytes, options: ReadOptions, notes: list[str]) -> Readout:
@@ -134,7 +130,7 @@ def _split(array: Array, options: ReadOptions) -> dict[str, Array]:
 def _readout(
     named: dict[str, Array], valid: Array | None, options: ReadOptions, notes: list[str]
 ) -> Readout:
-    asked = options.thresholds if isinstance(options.thresholds, dict) else {}
+    asked = options.named_thresholds
     measured = {*named} if LONE_CHANNEL in asked else {find(named, name) for name in asked}
     found = {}
     for name, array in named.items():
@@ -185,5 +181,5 @@ def _parsed(parse: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         ) from error
 
 
-def _npy(content: bytes) -> Array:
+def load_npy(content: bytes) -> Array:
     return np.asarray(_parsed(np.lib.format.read_array, io.BytesIO(content)))

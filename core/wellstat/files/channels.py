@@ -8,7 +8,16 @@ import polars as pl
 
 from wellstat.chip import MAX_CHANNELS, NEGATIVE, POSITIVE
 from wellstat.files.header import Table, roles_by_name
-from wellstat.files.names import CALL_SUFFIX, choose_channels, find, is_dye, key, listed, stem
+from wellstat.files.names import (
+    CALL_SUFFIX,
+    choose_channels,
+    find,
+    is_dye,
+    key,
+    listed,
+    note_unused,
+    stem,
+)
 from wellstat.files.schema import MAX_PLATE_CHANNELS, NoWellsError, ReadOptions
 from wellstat.files.values import Column
 from wellstat.schema import InputError
@@ -73,8 +82,7 @@ def _take_lines(table: Table, options: ReadOptions, notes: list[str]) -> None:
     table.channels = [name for name in names if name in wanted] or names
     if len(table.channels) > MAX_PLATE_CHANNELS:
         raise InputError(f"The file has {len(names)} channels. Choose some with `channels`.")
-    if others := [name for name in names if name not in table.channels]:
-        notes.append(f"Channels not used: {listed(others)}.")
+    note_unused("Channels", names, table.channels, notes)
     table.lines_of = {name: of_line == names.index(name) for name in table.channels}
     table.calls, table.intensities = (
         dict.fromkeys(table.channels, roles[role]) if role in roles else {}
@@ -87,7 +95,7 @@ def _take_columns(table: Table, options: ReadOptions, notes: list[str]) -> None:
     forced = [table.roles.pop(role) for role in ("call", "intensity") if role in table.roles]
     free = table.free = table.free | {column.name: column for column in forced}
     numbers = [name for name, column in free.items() if column.holds == "numbers"]
-    asked = options.thresholds if isinstance(options.thresholds, dict) else {}
+    asked = options.named_thresholds
     measured = [column for name in asked if (column := find(numbers, name) or find(free, name))]
     if options.channels:
         columns = {stem(name) or name: name for name in free} | {name: name for name in free}

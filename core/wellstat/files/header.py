@@ -48,6 +48,7 @@ class Table:
     free: dict[str, Column]
     lines: pl.Series
     likely_decimal: str | None
+    has_titles: bool
     roles: dict[str, Column] = field(default_factory=dict)
     channels: list[str] = field(default_factory=list)
     calls: dict[str, Column] = field(default_factory=dict)
@@ -69,6 +70,17 @@ class Table:
 
     def give_roles(self, **patterns: str) -> None:
         self.roles |= {role: c for role, pattern in patterns.items() if (c := self.take(pattern))}
+
+    def first_in_panels(self, names: list[str]) -> dict[str, dict[str, str | None]]:
+        """Take these columns, and give their cells on each panel's first line."""
+        panels = self.roles["panel"]
+        panels.labels()  # refuses blanks, and too many
+        columns = {name: self.free.pop(name) for name in names if name in self.free}
+        return {
+            panels.cells[line]: dict.fromkeys(names)
+            | {n: c.cells[line] for n, c in columns.items()}
+            for line in panels.cells.arg_unique()
+        }
 
 
 def roles_by_name(names: Iterable[str]) -> dict[str, str]:
@@ -112,7 +124,7 @@ def _may_be_names(cells: list[str], below: list[list[str]]) -> bool:
 
 def read_table(sheet: Sheet, index: int, names: list[str] | None = None) -> Table:
     """The table under `sheet.head[index]`, whose cells name the columns unless `names` does."""
-    line, cells = sheet.head[index]
+    (line, cells), *below = sheet.top(index + 21)[index:]
     may_be_a_well = UNKNOWN not in map(call_of, cells)  # as a lone `positive` may
     body, columns = sheet.body(line, () if may_be_a_well else cells), dict[str, Column]()
     names = names or cells
@@ -127,6 +139,6 @@ def read_table(sheet: Sheet, index: int, names: list[str] | None = None) -> Tabl
     # A comment left off the end of a line does no harm, but a call or a position does.
     filled = [i for i in range(len(names)) if body[str(i)].null_count() < len(body) / 2]
     sheet.check_widths(body, max(filled, default=0) + 1)
-    some = [cell for _, below in sheet.head[index + 1 : index + 21] for cell in below]
+    some = [cell for _, cells in below for cell in cells]
     likely = "point" if sheet.decimal_point else decimal_mark(pl.Series(some, dtype=pl.String))
-    return Table(columns, body[LINE], likely)
+    return Table(columns, body[LINE], likely, has_titles=index > 0)

@@ -43,7 +43,7 @@ MAX_CELLS = 200_000
 
 def read_layout(content: bytes) -> Layout:
     """Only the fields that the file fills are set."""
-    content, _ = unpack(content, None, [])
+    content = unpack(content, [])
     if JSON.match(content):
         body = parse_json(content)
         panels = body.get("layout", body)

@@ -63,7 +63,7 @@ def find(names: Collection[str], wanted: str) -> str | None:
         str,
         lambda name: listed([name])[1:-1],
         key,
-        lambda name: re.sub(r"(?<=\D)0+(?=\d)", "", key(name)),  # A01 is A1
+        lambda name: re.sub(r"(?<!\d)0+(?=\d)", "", key(name)),  # A01 is A1
         lambda name: key(stem(name)),
     )
     for spelled in spellings:

@@ -1,8 +1,6 @@
 """Open a PNG, JPEG or TIFF: first its header alone, and then its pixels."""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -13,12 +11,16 @@ from numpy.typing import NDArray
 from PIL import JpegImagePlugin, PngImagePlugin
 
 from wellstat.chip import MAX_CHANNELS
+from wellstat.files.unpack import blaming_the_file
 from wellstat.schema import InputError, TooLargeError
 
 MAX_PIXELS = 500_000_000  # of one page
-MAX_SAMPLES = 1_600_000_000  # of a chip's pages and colours together
 SMALLEST_SIDE = 24
 PNG, JPEG = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff"
+_DAMAGED = (
+    "The picture cannot be read ({}). It may be cut short or damaged: save or send it again, as "
+    "PNG, JPEG or TIFF."
+)
 
 
 class Header(NamedTuple):
@@ -28,7 +30,7 @@ class Header(NamedTuple):
 
 
 def read_header(content: bytes) -> Header:
-    with _decoding():
+    with blaming_the_file(_DAMAGED):
         if content.startswith((PNG, JPEG)):
             picture = _opened(content)
             width, height = picture.size
@@ -42,7 +44,6 @@ def read_header(content: bytes) -> Header:
             f"The picture is {width:,} × {height:,} pixels, and the limit is "
             f"{MAX_PIXELS // 10**6} megapixels. Crop it or bin it: 8 pixels a well are plenty."
         )
-    check_samples(header.samples)
     if min(header.shape) < SMALLEST_SIDE:
         raise InputError(
             f"The picture is {width} × {height} pixels, too few for an array of wells."
@@ -50,17 +51,9 @@ def read_header(content: bytes) -> Header:
     return header
 
 
-def check_samples(samples: int) -> None:
-    if samples > MAX_SAMPLES:
-        raise TooLargeError(
-            f"A chip's pages and colours hold {samples // 10**6:,} megapixels together, and the "
-            f"limit is {MAX_SAMPLES // 10**6:,}. Crop or bin them, or send fewer channels."
-        )
-
-
 def read_page(content: bytes, page: int) -> list[NDArray[Any]]:
     """One plane if the page is grey, or red, green and blue; of uint8, uint16 or float32."""
-    with _decoding():
+    with blaming_the_file(_DAMAGED):
         if content.startswith(PNG):
             pixels = imagecodecs.png_decode(content)  # Pillow would cut 16-bit colour to 8
         elif content.startswith(JPEG):
@@ -76,19 +69,6 @@ def read_page(content: bytes, page: int) -> list[NDArray[Any]]:
         return [np.ascontiguousarray(plane) for plane in planes]
     with np.errstate(over="ignore"):
         return [np.nan_to_num(plane.astype(np.float32), False, 0, 0, 0) for plane in planes]
-
-
-@contextmanager
-def _decoding() -> Iterator[None]:
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # decoders raise errors of every type on a damaged file
-        raise InputError(
-            f"The picture cannot be read ({error!s:.100}). It may be cut short or damaged: save "
-            "or send it again, as PNG, JPEG or TIFF."
-        ) from error
 
 
 def _opened(content: bytes) -> Any:

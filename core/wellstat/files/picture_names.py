@@ -9,7 +9,7 @@ from wellstat.schema import InputError
 COLOURS = "red", "green", "blue"
 # Beside dyes, microscopes name a channel by its filter, its wavelength or its number.
 _CHANNEL = re.compile(
-    rf"{DYE.pattern}|rox|fitc|tritc|dapi|e?[gyrc]fp|mcherry|t(exas|x)red|(af|alexa)\d+|\d\d\dnm"
+    rf"{DYE.pattern}|tritc|dapi|e?[gyrc]fp|mcherry|t(exas|x)red|(af|alexa)\d+|\d\d\dnm"
     r"|(ch|chan|channel|w)\d+"
 )
 TRANSMITTED = re.compile(r"bf|brightfield|trans|transmitted|dic|phase")

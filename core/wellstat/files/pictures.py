@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from wellstat.chip import MAX_PANELS, check_size
-from wellstat.files.names import choose, key, listed
+from wellstat.chip import check_size
+from wellstat.files.names import choose, key, listed, note_unused
 from wellstat.files.picture_names import COLOURS, TRANSMITTED, grouped
+from wellstat.files.planes import check_panels
 from wellstat.files.schema import ReadOptions
+from wellstat.files.unpack import File
 from wellstat.readout import Readout
 from wellstat.schema import InputError, TooLargeError
 from wellstat.work import Work
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 _SIGNATURES = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
 UNNAMED = "ch1"
+MAX_SAMPLES = 1_600_000_000  # of a chip's pages and colours together
 
 
 class Page(NamedTuple):
@@ -31,23 +34,25 @@ def is_picture(content: bytes) -> bool:
     return content.startswith(_SIGNATURES)
 
 
-def check_picture(content: bytes) -> None:
-    """Refuse from its header a picture that is damaged or too large."""
-    from wellstat.files.pages import read_header
-
-    read_header(content)
-
-
-def panel_names(files: Mapping[str, bytes], options: ReadOptions) -> list[str]:
-    """The panels that `read_pictures` will give. No pixel is decoded."""
-    return list(_panels(files, options, []))
+def count_panels(files: Mapping[str, File], options: ReadOptions) -> int:
+    """By the files' names. Only the first is inflated, to check its header."""
+    first = min(files)
+    _pages(
+        {first: files[first].read()}, {"": first}, ReadOptions() if len(files) > 1 else options, []
+    )
+    return len(_files_by_panel(sorted(files), options))
 
 
 def read_pictures(
     files: Mapping[str, bytes], options: ReadOptions, notes: list[str], work: Work
 ) -> dict[str, Readout]:
     """Each panel's wells, placed on their lattice."""
-    panels, found, wells = _panels(files, options, notes), {}, 0
+    by_name = _files_by_panel(sorted(files), options)
+    panels = {panel: _pages(files, own, options, notes) for panel, own in by_name.items()}
+    if len({frozenset(pages) for pages in panels.values()}) > 1:
+        each = "; ".join(f"{listed([p])} has {listed(c)}" for p, c in list(panels.items())[:12])
+        raise InputError(f"Every chip of a plate needs the same channels, but {each}.")
+    found, wells = {}, 0
 
     def within(panel: str, message: object) -> str:
         return f"In {listed([panel])}: {message}" if len(panels) > 1 else str(message)
@@ -61,8 +66,8 @@ def read_pictures(
         notes += own if len(panels) == 1 else [f"{listed([panel])}: {' '.join(own)}"]
         wells += next(iter(found[panel].readout.intensities.values())).size
         check_size(1, wells)
-    thresholds = options.thresholds if isinstance(options.thresholds, dict) else {}
-    if set(thresholds.values()) <= {"auto"} and not any(one.shows_both for one in found.values()):
+    is_automatic = set(options.named_thresholds.values()) <= {"auto"}
+    if is_automatic and not any(one.shows_both for one in found.values()):
         for panel, one in found.items():
             if one.question:
                 raise InputError(within(panel, one.question))
@@ -119,44 +124,41 @@ def _read_panel(
     return found._replace(readout=replace(readout, channels=tuple(names), intensities=intensities))
 
 
-def _panels(
-    files: Mapping[str, bytes], options: ReadOptions, notes: list[str]
-) -> dict[str, dict[str, Page]]:
-    """Each panel's pages, by channel."""
-    from wellstat.files.pages import check_samples, read_header
+def _files_by_panel(files: list[str], options: ReadOptions) -> dict[str, dict[str, str]]:
+    check_panels(panels := grouped(files, options.channel_names))
+    only = options.panel and choose(panels, options.panel, "panels", "panel")
+    return {only: panels[only]} if only else panels
 
-    headers = {file: read_header(content) for file, content in files.items()}
-    panels = {}
-    for panel, own in grouped(sorted(files), options.channel_names).items():
-        if len({headers[file].shape for file in own.values()}) > 1:
-            raise InputError(
-                f"The pictures {listed(own.values())} differ in size, so they cannot be laid over "
-                "each other as the channels of one chip. Save them with the same crop."
-            )
-        check_samples(sum(headers[file].samples for file in own.values()))
-        if "" in own:
-            names = headers[own[""]].pages
-            pages = {name or f"ch{n + 1}": Page(own[""], n) for n, name in enumerate(names)}
-        elif stacks := [file for file in own.values() if len(headers[file].pages) > 1]:
-            raise InputError(f"{listed(stacks)}: a file named for a channel must have one page.")
-        else:
-            pages = {name: Page(file, 0) for name, file in own.items()}
-        if list(pages) != [UNNAMED]:
-            is_named = UNNAMED not in pages or "" not in own
-            pages = {
-                n: pages[old] for n, old in _chosen(list(pages), is_named, options, notes).items()
-            }
-        check_size(len(pages), 0)
-        panels[panel] = pages
-    if len(panels) > MAX_PANELS:
-        raise TooLargeError(f"The file has over {MAX_PANELS:,} panels. Split it.")
-    if options.panel:
-        panel = choose(panels, options.panel, "panels", "panel")
-        return {panel: panels[panel]}
-    if len({frozenset(pages) for pages in panels.values()}) > 1:
-        each = "; ".join(f"{listed([p])} has {listed(c)}" for p, c in list(panels.items())[:12])
-        raise InputError(f"Every chip of a plate needs the same channels, but {each}.")
-    return panels
+
+def _pages(
+    files: Mapping[str, bytes], own: dict[str, str], options: ReadOptions, notes: list[str]
+) -> dict[str, Page]:
+    """One panel's pages by channel, from the headers of its `own` files."""
+    from wellstat.files.pages import read_header
+
+    headers = {file: read_header(files[file]) for file in own.values()}
+    if len({header.shape for header in headers.values()}) > 1:
+        raise InputError(
+            f"The pictures {listed(headers)} differ in size, so they cannot be laid over each "
+            "other as the channels of one chip. Save them with the same crop."
+        )
+    if (samples := sum(header.samples for header in headers.values())) > MAX_SAMPLES:
+        raise TooLargeError(
+            f"A chip's pages and colours hold {samples // 10**6:,} megapixels together, and the "
+            f"limit is {MAX_SAMPLES // 10**6:,}. Crop or bin them, or send fewer channels."
+        )
+    if "" in own:
+        names = headers[own[""]].pages
+        pages = {name or f"ch{n + 1}": Page(own[""], n) for n, name in enumerate(names)}
+    elif stacks := [file for file, header in headers.items() if len(header.pages) > 1]:
+        raise InputError(f"{listed(stacks)}: a file named for a channel must have one page.")
+    else:
+        pages = {name: Page(file, 0) for name, file in own.items()}
+    if list(pages) != [UNNAMED]:
+        is_named = UNNAMED not in pages or "" not in own
+        pages = {n: pages[old] for n, old in _chosen(list(pages), is_named, options, notes).items()}
+    check_size(len(pages), 0)
+    return pages
 
 
 def _chosen(
@@ -173,6 +175,5 @@ def _chosen(
         return dict(zip(wanted, names, strict=True))
     chosen = [choose(names, name, "channels", "channels") for name in wanted]
     chosen = chosen or [name for name in names if not TRANSMITTED.fullmatch(key(name))] or names
-    if others := [name for name in names if name not in chosen]:
-        notes.append(f"Channels not used: {listed(others)}.")
+    note_unused("Channels", names, chosen, notes)
     return {name: name for name in chosen}

@@ -6,11 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wellstat.chip import INVALID, MAX_PANELS, NEGATIVE, POSITIVE, Lattice, check_size
+from wellstat.chip import (
+    INVALID,
+    MAX_NAME_LENGTH,
+    MAX_PANELS,
+    NEGATIVE,
+    POSITIVE,
+    Lattice,
+    check_size,
+)
 from wellstat.files.names import choose_channels, is_dye, listed
 from wellstat.files.schema import ReadOptions
 from wellstat.readout import Readout
-from wellstat.schema import InputError
+from wellstat.schema import InputError, TooLargeError
 
 # More calls, which last only while a file is being read. CROSS is a cell with an x.
 CROSS, BLANK, UNKNOWN = -3, -2, 2
@@ -67,6 +75,13 @@ def _check_neighbours(valid: NDArray[np.bool_]) -> None:
             "The wells stand in alternate cells, so none has its neighbours. Close the gaps, with "
             "a cell for each well: `lattice` says which rows or columns are shifted."
         )
+
+
+def check_panels(panels: Collection[str]) -> None:
+    if len(panels) > MAX_PANELS:
+        raise TooLargeError(f"The file has over {MAX_PANELS:,} panels. Split it.")
+    if not all(0 < len(panel) <= MAX_NAME_LENGTH for panel in panels):
+        raise InputError(f"A panel's name needs 1 to {MAX_NAME_LENGTH} characters.")
 
 
 def without_void_panels(grids: dict[str, Any], notes: list[str]) -> dict[str, Any]:

@@ -5,25 +5,24 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
-from wellstat.chip import INVALID, MAX_NAME_LENGTH, MAX_PANELS, Chip, Lattice, check_size
+from wellstat.chip import INVALID, MAX_PANELS, Chip, Lattice, check_size
 from wellstat.files import arrays, pictures, planes
 from wellstat.files.names import ONLY_PANEL, choose, choose_channels, listed, note_unused, well_in
-from wellstat.files.picture_names import grouped
 from wellstat.files.run import OWN_FORMATS, read_run, renamed, without_uncalled
-from wellstat.files.schema import Contents, Reading, ReadOptions, Threshold, Thresholds
+from wellstat.files.schema import Contents, Reading, ReadOptions, Thresholds
 from wellstat.files.spellings import LONE_CHANNEL
 from wellstat.files.stated import layout_of
 from wellstat.files.unpack import JSON, File, files_in, is_npz
 from wellstat.grid import ChipGrid
 from wellstat.json_input import parse_chips
-from wellstat.readout import Readout
-from wellstat.schema import InputError, Source, TooLargeError
+from wellstat.readout import Readout, Threshold
+from wellstat.schema import InputError, Source
 from wellstat.work import UNWATCHED, Work
 
 if TYPE_CHECKING:
@@ -46,8 +45,6 @@ def read_file(content: bytes, name: str, options: ReadOptions, work: Work = UNWA
     else:
         contents = _read(next(iter(files.values())).read(), options, notes)
     contents = renamed(contents, well_in(next(iter(shown or files))) or ONLY_PANEL)
-    if contents.format != "json":
-        contents = without_uncalled(contents, notes)
     return _reading(contents, name, options, notes)
 
 
@@ -83,19 +80,10 @@ def read_array(array: ArrayLike, options: ReadOptions) -> Reading:
 
 
 def picture_panels(content: bytes, options: ReadOptions) -> int:
-    """How many panels a picture or a zip of pictures will give; 0 for any other file.
-
-    Only the first picture is inflated, to check its header. The others count by their names.
-    """
+    """How many panels a picture or a zip of pictures will give; 0 for any other file."""
     files, part = files_in(content, "file", options.part, [])
-    if not (shown := _pictures_among(files, options.model_copy(update={"part": part}))):
-        return 0
-    pictures.check_picture(first := files[shown[0]].read())
-    if len(shown) == 1:
-        return len(pictures.panel_names({shown[0]: first}, options))
-    panels = grouped(shown, options.channel_names)
-    _check_panels(panels)
-    return len([choose(panels, options.panel, "panels", "panel")] if options.panel else panels)
+    shown = _pictures_among(files, options.model_copy(update={"part": part}))
+    return pictures.count_panels({name: files[name] for name in shown}, options) if shown else 0
 
 
 def _pictures_among(files: dict[str, File], options: ReadOptions) -> list[str]:
@@ -122,21 +110,12 @@ def chips_of(readouts: Mapping[str, Readout], thresholds: Thresholds = None) -> 
         from wellstat.calling.plate import call_plate
 
         return call_plate(readouts, thresholds)
-    return {
-        name: Chip(
-            one.lattice,
-            one.channels,
-            np.stack([one.calls[channel] for channel in one.channels]),
-            one.positions,
-            one.unplaced,
-        )
-        for name, one in readouts.items()
-    }
+    return {name: one.chip(one.calls) for name, one in readouts.items()}
 
 
 def _by_channel(thresholds: Thresholds, readouts: Mapping[str, Readout]) -> Thresholds:
     """Thresholds under the channels' own names."""
-    if not isinstance(thresholds, Mapping):
+    if not isinstance(thresholds, dict):
         return thresholds
     channels = dict.fromkeys(name for one in readouts.values() for name in one.channels)
     found: dict[str, Threshold] = {}
@@ -167,7 +146,8 @@ def _read(content: bytes, options: ReadOptions, notes: list[str]) -> Contents:
     if JSON.match(content):
         return _read_json(content, options, notes)
     if content.startswith(b"\x93NUMPY"):
-        return Contents("npy", {ONLY_PANEL: arrays.read_npy(content, options, notes)})
+        array = arrays.load_npy(content)
+        return Contents("npy", {ONLY_PANEL: arrays.read_array(array, options, notes)})
     if is_npz(content):
         return Contents("npz", {ONLY_PANEL: arrays.read_npz(content, options, notes)})
     if arrays.MAT.match(content):
@@ -188,7 +168,11 @@ def _read_json(content: bytes, options: ReadOptions, notes: list[str]) -> Conten
         grids, body = {ONLY_PANEL: body}, {}
     if not isinstance(grids, dict) or not grids:
         raise InputError("`panels` must be an object with a chip under each name.")
-    _check_panels(grids)
+    planes.check_panels(grids)
+    if layout := body.pop("layout", None):
+        body["layout"] = _by_panel(layout, grids)
+    if options.thresholds:  # the caller's take their place
+        body.pop("thresholds", None)
     readouts, wells = {}, 0
     for name, grid in planes.without_void_panels(grids, notes).items():
         try:
@@ -201,26 +185,27 @@ def _read_json(content: bytes, options: ReadOptions, notes: list[str]) -> Conten
             raise kind(f"In {field}: {cause or first['msg'] + '.'}") from error
         wells += planes.size_of(readout)
         check_size(1, wells)
-    return Contents("json", readouts, body)
+    return Contents("json", readouts, options=body)
 
 
-def _check_panels(panels: Mapping[str, object]) -> None:
-    if len(panels) > MAX_PANELS:
-        raise TooLargeError(f"The file has over {MAX_PANELS:,} panels. Split it.")
-    if not all(0 < len(panel) <= MAX_NAME_LENGTH for panel in panels):
-        raise InputError(f"A panel's name needs 1 to {MAX_NAME_LENGTH} characters.")
+def _by_panel(layout: object, panels: Mapping[str, object]) -> dict[str, Any]:
+    """A request's layout under the panels' own names."""
+    if isinstance(layout, dict) and all(isinstance(entry, dict) for entry in layout.values()):
+        names = [n if n in panels else choose(panels, n, "panels", "layout") for n in layout]
+        if len(set(names)) == len(names):
+            return dict(zip(names, layout.values(), strict=True))
+    raise InputError("`layout` must name each panel once, with an object of its fields.")
 
 
 def _reading(contents: Contents, name: str, options: ReadOptions, notes: list[str]) -> Reading:
-    _check_panels(contents.readouts)
+    planes.check_panels(contents.readouts)
     check_size(1, sum(map(planes.size_of, contents.readouts.values())))
-    readouts = _chosen_channels(contents.readouts, options, notes)
+    readouts = _chosen_channels(without_uncalled(contents, notes), options, notes)
     only = options.panel and choose(readouts, options.panel, "panels", "panel")
     stated = dict(contents.options)
-    thresholds = options.thresholds
-    if "thresholds" in stated:  # a JSON file's
-        own = ReadOptions(thresholds=stated.pop("thresholds")).thresholds
-        thresholds = thresholds or own
+    thresholds = (
+        options.thresholds or ReadOptions(thresholds=stated.pop("thresholds", None)).thresholds
+    )
     panels = chips_of(readouts, thresholds)  # all of them, since they inform each other's calls
     if only:
         panels = {only: panels[only]}
@@ -230,12 +215,10 @@ def _reading(contents: Contents, name: str, options: ReadOptions, notes: list[st
         kind = slice(None if chip.positions is None else len("hex"))
         if chip.lattice and chip.lattice[kind] != str(options.lattice)[kind]:
             raise InputError(f"This file's lattice is `{chip.lattice}`. Leave `lattice` out.")
-    if contents.format != "json":
-        layout = layout_of(stated.pop("layout", {}), panels)
-        stated |= {"layout": layout} if layout else {}
-    elif only and isinstance(layout := stated.get("layout", {}), dict) and layout:
-        stated["layout"] = {panel: layout[panel] for panel in layout if panel == only}
-    source = Source(name=name, format=contents.format, notes=notes)
+    layout = layout_of(contents.layout, panels) | stated.pop("layout", {})
+    if layout := {panel: entry for panel, entry in layout.items() if panel in panels}:
+        stated["layout"] = layout
+    source = Source(name=name, format=contents.format, notes=list(dict.fromkeys(notes)))
     return Reading(panels, source, stated, is_one_of_many=bool(only))
 
 
@@ -244,7 +227,7 @@ def _chosen_channels(
 ) -> dict[str, Readout]:
     """Keep the channels that were asked for, in each panel where they have a valid well."""
     names = list(dict.fromkeys(name for one in readouts.values() for name in one.channels))
-    chosen = choose_channels(names, options.channels or [], "channels")
+    chosen = choose_channels(names, options.channel_names, "channels")
     note_unused("Channels", names, chosen or names, notes)
     kept: dict[str, Readout] = {}
     left_out: dict[str, list[str]] = {}

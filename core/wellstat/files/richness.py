@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from wellstat.files.histogram import is_plainly_histogram, may_be_histogram, read_histogram
-from wellstat.files.names import choose, key, listed
+from wellstat.files.names import choose, key, listed, note_unused
 from wellstat.files.pool_table import (
     COUNTS,
     LABELS,
@@ -33,19 +33,15 @@ _HOLDS_HELP = "Set `holds` to `labels` (a line for each well) or `counts` (a lin
 def read_samples(content: bytes, name: str, how: TableOptions) -> tuple[Samples, Source]:
     """Whatever `how` leaves out is told from the file or, if the file leaves it open, asked for."""
     notes: list[str] = []
-    sheet = only_sheet(unpack(content, None, notes)[0], how.holds)
+    sheet = only_sheet(unpack(content, notes), how.holds)
     holds: Holds
-    if (
-        not how.column
-        and how.holds in (None, "labels")
-        and (plate := plate_cells(sheet, how.header))
-    ):
+    may_be_plate = not how.column and how.holds in (None, "labels")
+    if may_be_plate and (plate := plate_cells(sheet, how.header)):
         holds, samples = "labels", {name: _tally(plate, notes)}
         notes.append(f"Read columns {plate.name} as labels.")
     else:
-        holds, samples = _from_columns(
-            named_columns(sheet, how.column, how.header, notes), how, notes
-        )
+        columns = named_columns(sheet, how.column, how.header, notes)
+        holds, samples = _from_columns(columns, how, notes)
     if empty := [title for title, sample in samples.items() if not sample]:
         if len(empty) == len(samples):
             raise InputError(f"The file holds no kind that was seen, in {listed(empty)}.")
@@ -60,9 +56,7 @@ def _from_columns(
     if pair := _histogram(columns, how):
         counts, kinds = (listed([column.name]) for column in pair)
         notes.append(f"Read a histogram: counts in column {counts}, and their kinds in {kinds}.")
-        if len(columns) > 2:
-            used = {column.name for column in pair}
-            notes.append(f"Columns not used: {listed(n for n in columns if n not in used)}.")
+        note_unused("Columns", columns, [column.name for column in pair], notes)
         return "histogram", {pair[1].name: read_histogram(*pair)}
 
     several = _sample_columns(columns) if how.holds != "labels" else []
@@ -78,8 +72,7 @@ def _from_columns(
             _check_choice(columns[names[0]], others)
         holds = how.holds or _holds(columns[names[0]], others)
     notes.append(f"Read column{'s' * (len(names) > 1)} {listed(names)} as {holds}.")
-    if others:
-        notes.append(f"Columns not used: {listed(others)}.")
+    note_unused("Columns", columns, names, notes)
     if holds == "labels":
         return holds, {names[0]: _tally(columns[names[0]], notes)}
     _check_kinds(others)
@@ -109,9 +102,8 @@ def _histogram(columns: dict[str, Column], how: TableOptions) -> tuple[Column, C
     first, second, *_ = numeric.values()
     if how.holds == "histogram":
         if how.column:
-            is_swapped = second.name == choose(
-                [first.name, second.name], how.column, "numbers", "column"
-            )
+            counts = choose([first.name, second.name], how.column, "numbers", "column")
+            is_swapped = counts == second.name
         else:  # as `sort -n | uniq -c` writes it
             is_swapped = may_be_histogram(second, first) and not may_be_histogram(first, second)
         return (second, first) if is_swapped else (first, second)

@@ -4,29 +4,33 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
+from threading import Lock
 from typing import Any
 
 from wellstat.chip import MAX_CHANNELS, check_size
 from wellstat.files.names import DYE, ONLY_PANEL, listed, natural, note_unused, well_in
 from wellstat.files.planes import size_of
 from wellstat.files.schema import Contents, NoWellsError
+from wellstat.files.stated import plate_options
 from wellstat.files.unpack import File
 from wellstat.readout import Readout
 from wellstat.schema import InputError
 from wellstat.work import Work
 
 OWN_FORMATS = {"table", "grid", "npy", "npz", "mat", "json", "wells.csv"}  # no instrument's
+MOST_THREADS = 2  # one inflates while the other parses; more would only multiply the memory
 Reader = Callable[[bytes, list[str]], Contents]
 
 
 def read_run(files: Mapping[str, File], read: Reader, notes: list[str], work: Work) -> Contents:
     """A file of one chip is named for its well or, failing that, for itself."""
     said: dict[str, list[str]] = {name: [] for name in _without_doubles(files)}
-    cells: list[int] = []
+    cells, inflating = list[int](), Lock()  # not every Python lets threads share a zip
 
     def attempt(name: str) -> Contents | InputError:
         check_size(1, sum(cells) // MAX_CHANNELS)
-        content = files[name].read()
+        with inflating:
+            content = files[name].read()
         try:
             contents = read(content, said[name])
         except InputError as error:
@@ -34,25 +38,22 @@ def read_run(files: Mapping[str, File], read: Reader, notes: list[str], work: Wo
         cells.append(sum(size_of(one) * len(one.channels) for one in contents.readouts.values()))
         return contents
 
-    outcomes = dict(zip(said, work.map(attempt, list(said)), strict=True))
+    few = Work(work.report, lambda: min(work.threads(), MOST_THREADS))
+    outcomes = dict(zip(said, few.map(attempt, list(said)), strict=True))
     errors = {name: one for name, one in outcomes.items() if isinstance(one, InputError)}
     found = {name: one for name, one in outcomes.items() if isinstance(one, Contents)}
     found = _wells_among(found, errors, files)
-
     _refuse_channel_files([name for name, one in found.items() if ONLY_PANEL in one.readouts])
 
     readouts: dict[str, Readout] = {}
     layout: dict[str, Any] = {}
-    for name, panel_name in zip(found, _panel_names(list(found)), strict=True):
-        contents = renamed(found[name], panel_name)
+    parts = [renamed(*pair) for pair in zip(found.values(), _panel_names([*found]), strict=True)]
+    for name, contents in zip(found, parts, strict=True):
         for panel, readout in contents.readouts.items():
             if panel in readouts:
                 readout = _joined(readouts[panel], readout, contents.format, [name, panel])
             readouts[panel] = readout
-        if contents.format != "json":
-            layout |= contents.options.get("layout", {})
-        elif contents.options:
-            said[name].append(f"Fields not used: {listed(contents.options)}.")
+        layout |= contents.layout
     summaries = {n: e.layout for n, e in errors.items() if isinstance(e, NoWellsError) and e.layout}
     if len(summaries) == 1:  # several may be of different runs
         (stated,) = summaries.values()
@@ -63,48 +64,48 @@ def read_run(files: Mapping[str, File], read: Reader, notes: list[str], work: Wo
         errors = {name: error for name, error in errors.items() if name not in summaries}
 
     notes.append(f"Read {len(found)} files of the zip.")
-    notes += dict.fromkeys(n for name in found for n in said[name] if "The table starts" not in n)
+    notes += [n for name in found for n in said[name] if "The table starts" not in n]
     notes += [f"Left out {listed([name])}. {error}" for name, error in errors.items()]
     note_unused("Files", files, {*found, *errors, *summaries}, notes)
     in_order = {panel: readouts[panel] for panel in sorted(readouts, key=natural)}
-    return Contents(next(iter(found.values())).format, in_order, {"layout": layout})
+    options = plate_options({panel: one.options for one in parts for panel in one.readouts}, notes)
+    return Contents(parts[0].format, in_order, layout, options)
 
 
 def renamed(contents: Contents, name: str) -> Contents:
     """Give a file's one unnamed panel this name."""
     if list(contents.readouts) != [ONLY_PANEL]:
         return contents
-    options, layout = contents.options, contents.options.get("layout")
-    if isinstance(layout, dict) and ONLY_PANEL in layout:
-        options = options | {"layout": {name: layout[ONLY_PANEL]}}
-    return Contents(contents.format, {name: contents.readouts[ONLY_PANEL]}, options)
+
+    def moved(panels: dict[str, Any]) -> dict[str, Any]:
+        return {name if panel == ONLY_PANEL else panel: one for panel, one in panels.items()}
+
+    options = {n: moved(value) if n == "layout" else value for n, value in contents.options.items()}
+    return Contents(contents.format, moved(contents.readouts), moved(contents.layout), options)
 
 
-def without_uncalled(contents: Contents, notes: list[str]) -> Contents:
+def without_uncalled(contents: Contents, notes: list[str]) -> dict[str, Readout]:
     """Drop the calls of the channels where QuantaSoft made none, and left one cluster."""
     readouts = dict(contents.readouts)
-    for panel, one in contents.readouts.items():
-        fields = contents.options.get("layout", {}).get(panel, {})
-        if uncalled := sorted(one.intensities.keys() & fields.pop("uncalled", ())):
+    for panel, fields in contents.layout.items():
+        one = readouts.get(panel)
+        if one and (uncalled := sorted(one.intensities.keys() & fields.pop("uncalled", ()))):
             calls = {name: plane for name, plane in one.calls.items() if name not in uncalled}
             readouts[panel] = replace(one, calls=calls)
             notes.append(
                 f"{listed([panel])}: QuantaSoft made no call in {listed(uncalled)}, so the "
                 "amplitudes were called."
             )
-    return replace(contents, readouts=readouts)
+    return readouts
 
 
 def _without_doubles(files: Mapping[str, File]) -> list[str]:
     """QIAcuity adds a file of its reference dye, and Naica gives each chamber twice."""
     fewest = min(name.count("_REF_") for name in files)
-    is_reference = {
-        n for n in files if n.count("_REF_") > fewest and b"Partition" in files[n].read(999)
-    }
-    compensated = {
-        name.replace("CompensatedData", "RawData") for name in files if "Compens" in name
-    }
-    return sorted(files.keys() - is_reference - compensated, key=natural)
+    marked = (name for name in files if name.count("_REF_") > fewest)
+    references = {name for name in marked if b"Partition" in files[name].read(999)}
+    raw = {name.replace("CompensatedData", "RawData") for name in files if "Compens" in name}
+    return sorted(files.keys() - references - raw, key=natural)
 
 
 def _wells_among(
@@ -132,11 +133,8 @@ def _wells_among(
 def _refuse_channel_files(files: list[str]) -> None:
     """One chip's channels, taken for two chips, would count its leaks twice."""
     dyes = [{*filter(DYE.fullmatch, re.findall(r"[a-z\d]+", name.lower()))} for name in files]
-    if (
-        all(dyes)
-        and any(dye != dyes[0] for dye in dyes)
-        and len({*map(well_in, files)}) < len(files)
-    ):
+    share_wells = len({*map(well_in, files)}) < len(files)
+    if share_wells and all(dyes) and any(dye != dyes[0] for dye in dyes):
         raise InputError(
             f"{listed(files, 4)} seem to be the channels of one chip. Put them in one file, or "
             "choose one with `part`. If they are different chips, name each for its well."

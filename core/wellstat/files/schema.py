@@ -1,23 +1,30 @@
 """How to read a file, and how it was read."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field
 
 from wellstat.chip import Chip, Lattice
 from wellstat.files import spellings
 from wellstat.layout import Name
-from wellstat.readout import Readout
+from wellstat.readout import Readout, Threshold
 from wellstat.schema import InputError, Model, Source
 
 Role = Literal[
     "row", "column", "x", "y", "index", "valid", "invalid", "panel", "channel", "call",
     "intensity", "count",
 ]  # fmt: skip
-Threshold = float | Literal["auto"]
-Thresholds = Mapping[str, Threshold] | Literal["auto"] | None
+Columns = Annotated[
+    dict[Role, Name] | None, BeforeValidator(lambda given: spellings.columns(given, get_args(Role)))
+]
+Thresholds = Annotated[
+    dict[Name, Threshold] | Literal["auto"] | None,
+    BeforeValidator(
+        lambda given, info: spellings.thresholds(given, info.data.get("decimal")),
+        json_schema_input_type=dict[Name, Threshold] | Threshold | None,
+    ),
+]
 
 MAX_PLATE_CHANNELS = 32  # panels may differ in their targets
 
@@ -37,13 +44,13 @@ class ReadOptions(Model):
     decimal: Literal["point", "comma"] | None = Field(
         None, description="The decimal mark of intensities and thresholds, where it is unclear."
     )
-    thresholds: dict[Name, Threshold] | Literal["auto"] | None = Field(
+    thresholds: Thresholds = Field(
         None,
         description="A well above its channel's threshold is positive, as in `FAM=1200,VIC=auto`. "
         "A lone channel needs no name. "
         "`auto` finds the threshold, and is the default for intensities that have no calls.",
     )
-    columns: dict[Role, Name] | None = Field(
+    columns: Columns = Field(
         None,
         description="The columns of a table with an unusual header, such as `row=Y,column=X`. "
         f"The roles are {', '.join(get_args(Role))}.",
@@ -55,22 +62,13 @@ class ReadOptions(Model):
         description="The sheet of a workbook, the file in a zip, or the array in a .npz or .mat.",
     )
 
-    @field_validator("thresholds", mode="before")
-    @classmethod
-    def _thresholds_from_text(cls, given: object, info: ValidationInfo) -> object:
-        return spellings.thresholds(given, info.data.get("decimal"))
-
-    @field_validator("columns", mode="before")
-    @classmethod
-    def _columns_from_text(cls, given: object) -> object:
-        columns = spellings.columns(given)
-        if isinstance(columns, dict) and not set(columns) <= set(get_args(Role)):
-            raise InputError(f"The roles in `columns` are {', '.join(get_args(Role))}.")
-        return columns
-
     @property
     def channel_names(self) -> list[str]:
         return self.channels or []
+
+    @property
+    def named_thresholds(self) -> dict[str, Threshold]:
+        return self.thresholds if isinstance(self.thresholds, dict) else {}
 
 
 class NoWellsError(InputError):
@@ -87,7 +85,8 @@ class Contents:
 
     format: str
     readouts: dict[str, Readout]
-    options: dict[str, Any] = field(default_factory=dict)
+    layout: dict[str, dict[str, Any]] = field(default_factory=dict)  # as an export states it
+    options: dict[str, Any] = field(default_factory=dict)  # of a JSON request, unchecked
 
 
 @dataclass(frozen=True)

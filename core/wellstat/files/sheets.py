@@ -41,14 +41,17 @@ class Sheet:
     decimal_point: bool = True  # whether `1.234` can only be a number near 1
 
     def lines(self) -> Iterator[Line]:
-        rows = zip(self.cells.iter_rows(buffer_size=HEAD_LINES), self.widths, strict=False)
+        rows = zip(self.cells.iter_rows(buffer_size=32), self.widths, strict=False)
         for number, (cells, width) in enumerate(rows, 1):
             yield number, [cell.strip() if cell else "" for cell in cells[:width]]
 
+    def top(self, count: int) -> list[Line]:
+        """So many of the first lines that are not blank."""
+        return list(islice((one for one in islice(self.lines(), HEAD_LINES) if any(one[1])), count))
+
     @cached_property
     def head(self) -> list[Line]:
-        """The first lines that are not blank."""
-        return [(n, cells) for n, cells in islice(self.lines(), HEAD_LINES) if any(cells)]
+        return self.top(HEAD_LINES)
 
     def body(self, after: int, header: Sequence[str] = ()) -> pl.DataFrame:
         """The filled lines below line `after`, less repeats of `header`. A blank cell is null."""
@@ -160,9 +163,10 @@ def _split(text: bytes, mark: bytes) -> tuple[pl.DataFrame, NDArray[np.intp]]:
     if not quote and 1 < width <= most:
         with suppress(pl.exceptions.PolarsError):  # a line is wider
             cells = cells_of(width)
-            if not cells[str(width - 1)].has_nulls():
-                return cells, np.full(len(cells), width)
-            return cells, _widths(text, mark, most, limit)
+            is_even = not cells[str(width - 1)].has_nulls()
+            return cells, np.full(len(cells), width) if is_even else _widths(
+                text, mark, most, limit
+            )
     widths = _widths(text, mark + quote, most, limit)
     try:
         return cells_of(widths.max()), widths

@@ -28,12 +28,12 @@ def names(given: object) -> object:
     return [_unquoted(name) for name in re.split("[,;]", given) if name.strip()] or None
 
 
-def columns(given: object) -> object:
+def columns(given: object, roles: tuple[str, ...]) -> object:
     """`row=Y,column=X`."""
     pairs = _pairs(given, "columns", "row=Y,column=X")
-    if not isinstance(pairs, dict):
-        return pairs
-    return {str(role).lower(): name for role, name in pairs.items()} or None
+    if not all(str(role).lower() in roles for role in pairs):
+        raise InputError(f"The roles in `columns` are {', '.join(roles)}.")
+    return {role.lower(): name for role, name in pairs.items()} or None
 
 
 def thresholds(given: object, decimal: str | None) -> object:
@@ -42,11 +42,7 @@ def thresholds(given: object, decimal: str | None) -> object:
         return "auto"
     if isinstance(given, Real) or (isinstance(given, str) and re.fullmatch(_BARE, given)):
         given = {LONE_CHANNEL: given}
-    elif isinstance(given, list):
-        raise InputError("Name the channels in `thresholds`, as in `FAM=1200,VIC=850.5`.")
     pairs = _pairs(given, "thresholds", "FAM=1200,VIC=850.5")
-    if not isinstance(pairs, dict):
-        return pairs
     return {name: _threshold(value, decimal) for name, value in pairs.items()} or None
 
 
@@ -59,14 +55,14 @@ def _unquoted(name: str) -> str:
     return re.sub(r"""^(['"`])(.+)\1$""", r"\2", name.strip())
 
 
-def _pairs(given: object, option: str, example: str) -> object:
+def _pairs(given: object, option: str, example: str) -> dict[str, object]:
     if isinstance(given, tuple):  # an option that was repeated
         given = ";".join(map(str, given))
-    if isinstance(given, Mapping):
-        return dict(given)
+    if given is None or isinstance(given, Mapping):
+        return dict(given or {})
     if not isinstance(given, str):
-        return given
-    pairs: dict[str, str] = {}
+        raise InputError(f"Give `{option}` as a mapping, or as text such as `{example}`.")
+    pairs: dict[str, object] = {}
     text, at = given.strip(), 0
     while at < len(text):
         match = _PAIR.match(text, at) if len(text) <= MAX_TEXT else None

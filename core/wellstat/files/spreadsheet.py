@@ -21,7 +21,7 @@ def open_sheets(
     else:
         refuse_foreign(content)
         sheets = {"": text_sheet(content, split_at_spaces, of_wells)}
-    if sheets := {name: sheet for name, sheet in sheets.items() if sheet.head}:
+    if sheets := {name: sheet for name, sheet in sheets.items() if sheet.top(1)}:
         return sheets
     raise NoWellsError(f"The file is empty, or starts with {HEAD_LINES} blank lines.")
 
@@ -48,11 +48,13 @@ def read_spreadsheet(content: bytes, options: ReadOptions, notes: list[str]) -> 
     sheet, (known, header) = sheets[names[0]], found[names[0]]
     if header is None:
         return _read_grids({name: sheets[name] for name in names}, options, notes)
-    table = known.read(sheet, header, options, notes) if known else read_table(sheet, header)
+    table = getattr(known, "split", read_table)(sheet, header)
+    if known:
+        known.describe(table, options, notes)
     notes.append(f"The table starts on line {table.lines[0]}, and has {len(table.lines):,} lines.")
     roles.assign(table, options, notes)
-    stated = {"layout": table.layout} if table.layout else {}
-    return Contents(known.NAME if known else "table", read_panels(table, options, notes), stated)
+    panels = read_panels(table, options, notes)
+    return Contents(known.NAME if known else "table", panels, table.layout)
 
 
 def _has_grid(sheet: Sheet) -> bool:
@@ -60,7 +62,7 @@ def _has_grid(sheet: Sheet) -> bool:
 
 
 def _read_grids(sheets: dict[str, Sheet], options: ReadOptions, notes: list[str]) -> Contents:
-    if isinstance(options.thresholds, dict) or options.columns:
+    if options.named_thresholds or options.columns:
         raise InputError(
             "`thresholds` and `columns` are for a table with a line for each well, but no header "
             "was found, or none with those columns. Check their names, or leave them out."

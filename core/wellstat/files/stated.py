@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wellstat.chip import MAX_NAME_LENGTH, Chip
-from wellstat.files.names import key
-
-if TYPE_CHECKING:
-    from wellstat.files.header import Table
+from wellstat.files.names import key, listed
+from wellstat.layout import LOADING
+from wellstat.schema import InputError
 
 _BLANK = "ntc|blank|notemplate(control)?"
 _POSITIVE = "pos(itive)?(control|ctrl)?"
@@ -27,17 +26,21 @@ def to_number(cell: str | None) -> float:
     return float(match[0].replace(",", ".")) if match else 0
 
 
-def first_in_panels(table: "Table", names: list[str]) -> dict[str, dict[str, str | None]]:
-    """Take these columns, and give their cells on each panel's first line."""
-    columns = {name: table.free.pop(name, None) for name in names}
-    panels = table.roles["panel"]
-    panels.labels()  # refuses blanks, and too many
-    lines = panels.cells.arg_unique()
-    cells = {name: column.cells[lines] for name, column in columns.items() if column}
-    return {
-        panel: {name: cells[name][i] if name in cells else None for name in names}
-        for i, panel in enumerate(panels.cells[lines])
-    }
+def plate_options(stated: Mapping[str, Mapping[str, Any]], notes: list[str]) -> dict[str, Any]:
+    """From the options of each panel's own request, those that all share, and their layout."""
+    first, *others = stated.values()
+    shared = {n: v for n, v in first.items() if all(own.get(n) == v for own in others)}
+    layout, unused = {}, dict[str, Any]()
+    for panel, own in stated.items():
+        apart = {n: v for n, v in own.items() if n not in shared and n != "layout"}
+        loading = {name: apart.pop(name) for name in LOADING if name in apart}
+        layout[panel] = loading | own.get("layout", {}).get(panel, {})
+        unused |= apart
+    if "thresholds" in unused:
+        raise InputError("The files differ in `thresholds`. Set it for all, or fit each alone.")
+    if unused:
+        notes.append(f"Fields not used, since the panels differ in them: {listed(unused)}.")
+    return shared | {"layout": {panel: entry for panel, entry in layout.items() if entry}}
 
 
 def layout_of(stated: Mapping[str, Any], panels: Mapping[str, Chip]) -> dict[str, Any]:

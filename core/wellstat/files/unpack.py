@@ -4,7 +4,6 @@ import gzip
 import io
 import re
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -24,6 +23,10 @@ BLOCK = 2**20
 ZIP = b"PK\x03\x04"
 JSON = re.compile(rb"(\xef\xbb\xbf|\xff\xfe)?[\s\0]{0,1000}\{(?!\\rtf)")
 
+_DAMAGED = (
+    "The file cannot be unpacked ({}). It may be cut short or need a password: save or send it "
+    "again."
+)
 _SAVE = "Save its table as CSV or .xlsx"
 _FOREIGN = {  # by their first bytes
     rb"%PDF": "a PDF document. Export the wells as CSV",
@@ -47,7 +50,7 @@ class File(NamedTuple):
     open: Callable[[], IO[bytes]]
 
     def read(self, most: int | None = None) -> bytes:
-        with _unpacking():
+        with blaming_the_file(_DAMAGED):
             return self.open().read(most or self.size + 1)
 
 
@@ -62,23 +65,21 @@ def check_bytes(sizes: Iterable[int], packed: bytes) -> None:
 
 
 @contextmanager
-def _unpacking() -> Iterator[None]:
+def blaming_the_file(message: str) -> Iterator[None]:
+    """Decoders meet a damaged file with errors of every type. Theirs goes in the message's {}."""
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"The file cannot be unpacked ({error!s:.100}). It may be cut short or need a "
-            "password: save or send it again."
-        ) from error
+    except Exception as error:
+        raise InputError(message.format(f"{error!s:.100}")) from error
 
 
 def members(content: bytes) -> dict[str, File]:
     """The files in a zip, less those that macOS and editors add. Any other file has none."""
     if not content.startswith(ZIP):
         return {}
-    with _unpacking():
+    with blaming_the_file(_DAMAGED):
         archive = zipfile.ZipFile(io.BytesIO(content))
     entries = archive.infolist()
     check_bytes((entry.file_size for entry in entries), content)
@@ -111,7 +112,7 @@ def files_in(
     check_bytes([len(content)], content)
     packed = content
     if content.startswith(b"\x1f\x8b"):
-        with _unpacking(), gzip.open(io.BytesIO(content)) as stream:
+        with blaming_the_file(_DAMAGED), gzip.open(io.BytesIO(content)) as stream:
             blocks = iter(lambda: stream.read(BLOCK), b"")
             check_bytes(map(len, blocks), content)  # measured before any is kept
             stream.seek(0)
@@ -131,9 +132,9 @@ def files_in(
     return files, part
 
 
-def unpack(content: bytes, part: str | None, notes: list[str]) -> tuple[bytes, str | None]:
+def unpack(content: bytes, notes: list[str]) -> bytes:
     """The same, where there must be one file."""
-    files, part = files_in(content, "", part, notes)
+    files, _ = files_in(content, "", None, notes)
     if len(files) > 1:
         raise InputError(f"The zip holds {listed(files)}. Send one of them.")
-    return files.popitem()[1].read(), part
+    return files.popitem()[1].read()

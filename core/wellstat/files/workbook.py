@@ -82,9 +82,9 @@ def _check_expansion(content: bytes) -> None:
 
 def _check_formulas(xml: bytes) -> None:
     """A formula without a value reads as blank, which is harmless only in a line of totals."""
-    unsaved = (
-        list(islice(_UNSAVED_FORMULA.finditer(xml), MAX_CHANNELS + 1)) if b"</f>" in xml else []
-    )
+    if b"</f>" not in xml:
+        return
+    unsaved = list(islice(_UNSAVED_FORMULA.finditer(xml), MAX_CHANNELS + 1))
     if len(unsaved) > MAX_CHANNELS:
         raise InputError(
             f"The formulas from cell {unsaved[0][1][:10].decode()} on have no saved values. Open "

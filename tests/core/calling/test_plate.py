@@ -6,6 +6,7 @@ import pytest
 from benchmarks.calling import apart, call, glow, lamp, rain, readout, truth, wrong
 from wellstat.calling.plate import call_plate, warm_up
 from wellstat.chip import Picture
+from wellstat.files.read import chips_of
 from wellstat.readout import Readout
 from wellstat.schema import InputError
 
@@ -93,8 +94,8 @@ def test_panels_may_differ_in_their_channels_and_pass_on_what_they_know(rng):
     assert all(getattr(chips["a"], name) is value for name, value in known.items())
     assert not chips["a"].calling
     assert chips["b"].calls.sum(axis=(1, 2)).tolist() == [4, -20]
-    with pytest.raises(InputError, match=r"no intensities for the channel 'ROX'.*c0, c1"):
-        call_plate({"a": plain, "b": lit}, {"ROX": 5})
+    with pytest.raises(InputError, match="'ROX' holds calls of 0 and 1, not intensities"):
+        chips_of({"a": plain, "b": lit}, {"ROX": 5})
     with pytest.raises(InputError, match=r"Panel b: .*no valid well"):
         call_plate({"a": plain, "b": readout(empty)})
 

@@ -4,6 +4,7 @@ import struct
 import subprocess
 import sys
 import zlib
+from functools import partial
 
 import imagecodecs
 import numpy as np
@@ -14,9 +15,12 @@ from PIL import Image
 
 from tests.core.geometry.imaging.scenes import HEX, ONE_CORE, grid, score, shot
 from wellstat.calling.plate import call_plate
-from wellstat.files.pictures import check_picture, is_picture, panel_names, read_pictures
+from wellstat.files.pages import read_header
+from wellstat.files.picture_names import grouped
+from wellstat.files.pictures import count_panels, is_picture, read_pictures
 from wellstat.files.read import read_array, read_file
 from wellstat.files.schema import ReadOptions
+from wellstat.files.unpack import File
 from wellstat.schema import InputError, TooLargeError
 
 FAM, VIC, CY5 = (shot(grid(HEX, 30), seed=seed) for seed in range(3))
@@ -46,7 +50,8 @@ def pages(*frames):
 def read(files, **options):
     files = files if isinstance(files, dict) else {"chip": files}
     readouts = read_pictures(files, ReadOptions(**options), [], ONE_CORE)
-    assert list(readouts) == panel_names(files, ReadOptions(**options))
+    unread = {name: File(len(one), partial(io.BytesIO, one)) for name, one in files.items()}
+    assert len(readouts) == count_panels(unread, ReadOptions(**options))
     return call_plate(readouts)
 
 
@@ -178,7 +183,7 @@ def test_pages_keep_their_names_and_brightfield_is_left_out(options):
 @pytest.mark.parametrize("kind", ["imagej", "ome"])
 def test_a_time_series_is_refused(kind):
     with pytest.raises(InputError, match="series of times"):
-        check_picture(tiff(STACK[:2], metadata={"axes": "TYX"}, **{kind: True}))
+        read_header(tiff(STACK[:2], metadata={"axes": "TYX"}, **{kind: True}))
 
 
 @pytest.mark.parametrize(
@@ -194,7 +199,7 @@ def test_a_time_series_is_refused(kind):
     ],
 )
 def test_names_tell_chips_from_channels(names, panels):
-    assert panel_names(dict.fromkeys(names, saved(BYTES)), ReadOptions()) == panels
+    assert list(grouped(names, [])) == panels
 
 
 @pytest.mark.parametrize(
@@ -208,7 +213,7 @@ def test_names_tell_chips_from_channels(names, panels):
 )
 def test_unclear_names_are_refused_with_the_cause(names, cause):
     with pytest.raises(InputError, match=cause):
-        panel_names(dict.fromkeys(names, saved(BYTES)), ReadOptions())
+        read(dict.fromkeys(names, saved(BYTES)))
 
 
 def test_a_plate_with_a_file_for_each_channel():
@@ -239,9 +244,9 @@ def claiming(width, height):
 
 
 def test_the_limit_is_checked_from_the_header():
-    check_picture(claiming(20_000, 25_000))
+    read_header(claiming(20_000, 25_000))
     with pytest.raises(TooLargeError, match="500 megapixels"):
-        check_picture(claiming(20_001, 25_000))
+        read_header(claiming(20_001, 25_000))
 
 
 @pytest.mark.parametrize("kind", ["8-bit PNG", "JPEG", "tiled LZW TIFF", "signed TIFF"])

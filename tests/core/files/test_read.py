@@ -15,6 +15,7 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
+from pydantic import create_model
 from scipy.io import savemat
 
 from tests.core.files import test_arrays, test_table, test_typed_grid
@@ -33,9 +34,10 @@ from tests.core.files.samples import (
 from wellstat.chip import MAX_PANELS
 from wellstat.files import sheets, unpack
 from wellstat.files.arrays import MAT
-from wellstat.files.read import picture_panels
-from wellstat.files.schema import ReadOptions
+from wellstat.files.read import chips_of, picture_panels
+from wellstat.files.schema import ReadOptions, Thresholds
 from wellstat.grid import as_rows
+from wellstat.readout import Readout
 from wellstat.schema import InputError, TooLargeError
 
 GRID = {"lattice": LATTICE, "channels": {"FAM": as_rows(CALLS[0]), "VIC": as_rows(CALLS[1])}}
@@ -242,6 +244,15 @@ def test_json_may_hold_intensities_and_their_thresholds():
     assert np.array_equal(chip(json.dumps(body)).calls[0], on[0])
     stated = json.dumps(body | {"thresholds": {"fam": 9000}})
     assert (chip(stated).calls.max(), chip(stated, thresholds="auto").calls.max()) == (0, 1)
+
+
+def test_a_request_may_give_a_lone_channel_a_bare_threshold():
+    on, light = drawn()
+    request = create_model("Request", thresholds=(Thresholds, None))
+    readout = Readout(LATTICE, ("FAM",), intensities={"FAM": light[0].astype(np.float32)})
+    for number, calls in ((3000, on[0]), (0, np.ones_like(on[0]))):
+        thresholds = request.model_validate_json(f'{{"thresholds": {number}}}').thresholds
+        assert np.array_equal(chips_of({"a": readout}, thresholds)["a"].calls[0], calls)
 
 
 def test_options_are_the_same_typed_or_as_text():

@@ -1,12 +1,16 @@
 """A zip of a run's files is one plate."""
 
+import json
+
 import numpy as np
 import pytest
 
 from tests.core.files.formats.test_bio_rad import LIGHT, ON, amplitudes
 from tests.core.files.samples import CHIP, HEADER, WELLS, positives, read, table, text, zipped
+from wellstat import fit
 from wellstat.files.read import picture_panels
 from wellstat.files.schema import ReadOptions
+from wellstat.grid import as_rows
 from wellstat.schema import InputError
 
 COUNTS = dict(zip(("Ch1", "Ch2"), ON.sum(axis=1).tolist(), strict=True))
@@ -77,6 +81,52 @@ def test_tables_in_a_zip_are_panels_named_for_their_files(files, panels):
 def test_the_channels_of_one_chip_are_not_taken_for_a_plate(files):
     with pytest.raises(InputError, match="channels of one chip"):
         read(zipped(dict.fromkeys(files, PLAIN)))
+
+
+GRID = {"lattice": CHIP.lattice, "channels": {"FAM": as_rows(CHIP.calls[0])}}
+
+
+def saved(**requests):
+    return zipped({f"{name}.json": json.dumps(body) for name, body in requests.items()})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dilutions", [(10, 100), (10, 10), (None, 10)])
+def test_saved_requests_keep_their_dilutions_and_volumes(tmp_path, dilutions):
+    for name, dilution in zip("ab", dilutions, strict=True):
+        body = {"chip": GRID, "well_volume_nl": 0.5} | ({"dilution": dilution} if dilution else {})
+        (tmp_path / f"{name}.json").write_text(json.dumps(body))
+    for panel, dilution in zip(fit(tmp_path).panels.values(), dilutions, strict=True):
+        found = panel.channels["FAM"]
+        expected = found.copies_per_well.estimate * (dilution or 1) / 0.5e-3
+        assert found.copies_per_ul.estimate == pytest.approx(expected)
+
+
+def test_saved_requests_keep_their_layouts_and_the_options_that_they_share():
+    lone = {"chip": GRID, "max_rate": 0.1, "seed": 1, "layout": {"chip": {"sample": "S"}}}
+    plate = {"panels": {"B01": GRID, "B02": GRID}, "max_rate": 0.1, "dilution": 2}
+    content = saved(A01=lone, plate=plate | {"layout": {"b1": {"dilution": 5}}})
+    reading = read(content)
+    layout = {"A01": {"sample": "S"}, "B01": {"dilution": 5}, "B02": {"dilution": 2}}
+    assert reading.options == {"max_rate": 0.1, "layout": layout}
+    assert "the panels differ in them: 'seed'" in " ".join(reading.source.notes)
+    assert read(content, panel="B01").options["layout"] == {"B01": {"dilution": 5}}
+
+
+def test_saved_requests_keep_a_threshold_that_they_share():
+    body = {"chip": {"lattice": CHIP.lattice, "intensities": {"FAM": LIGHT[:1].tolist()}}}
+    high = body | {"thresholds": 1e6}
+    assert positives(read(saved(a=high, b=high)).panels["b"]) == {"FAM": 0}
+    with pytest.raises(InputError, match="differ in `thresholds`"):
+        read(saved(a=high, b=body))
+    chosen = read(saved(a=high, b=body), thresholds=3000)
+    assert positives(chosen.panels["a"]) == {"FAM": COUNTS["Ch1"]}
+
+
+@pytest.mark.parametrize("layout", [[1], {"chip": 5}, {"chip": {}, "CHIP": {}}, {"other": {}}])
+def test_a_saved_requests_layout_must_fit_its_panels(layout):
+    with pytest.raises(InputError, match="`layout`"):
+        read(json.dumps({"chip": GRID, "layout": layout}))
 
 
 def qiacuity(channel, index, partitions=2000):

@@ -3,11 +3,10 @@
 import numpy as np
 import polars as pl
 
-from wellstat.files.header import Table, read_table
+from wellstat.files.header import Table
 from wellstat.files.names import stem
 from wellstat.files.schema import ReadOptions
-from wellstat.files.sheets import Sheet
-from wellstat.files.stated import first_in_panels, role_of
+from wellstat.files.stated import role_of
 
 NAME = "absolute q"
 
@@ -17,8 +16,7 @@ def matches(keys: list[str]) -> bool:
     return {"index", "reject"} <= set(keys) and (is_wide or {"channel", "c40"} <= set(keys))
 
 
-def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Table:
-    table = read_table(sheet, index)
+def describe(table: Table, options: ReadOptions, notes: list[str]) -> None:
     table.give_roles(panel="wellid" if table.named("wellid") else "well|sample")
     # ROX shows that a partition is filled. It has no `_pos` column unless it is a probe.
     table.channel_columns = table.named(".+pos") or table.named("fam|vic|hex|aby|jun|cy5")
@@ -31,14 +29,13 @@ def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Ta
             _place(table, options, notes)
     if "panel" in table.roles:
         dyes = [stem(name) for name in table.channel_columns]
-        stated = first_in_panels(table, ["Sample", *(f"{dye}_target" for dye in dyes)])
+        stated = table.first_in_panels(["Sample", *(f"{dye}_target" for dye in dyes)])
         for well, cells in stated.items():
             table.layout[well] = {
                 "sample": cells["Sample"],
                 "role": role_of(None, cells["Sample"]),
                 "targets": {dye: cells[f"{dye}_target"] for dye in dyes},
             }
-    return table
 
 
 def _place(table: Table, options: ReadOptions, notes: list[str]) -> None:

@@ -6,7 +6,7 @@ from wellstat.files.header import Table, read_table
 from wellstat.files.names import key, listed
 from wellstat.files.schema import ReadOptions
 from wellstat.files.sheets import Sheet
-from wellstat.files.stated import first_in_panels, role_of, to_number
+from wellstat.files.stated import role_of, to_number
 from wellstat.schema import InputError
 
 NAME = "biomark"
@@ -16,7 +16,7 @@ def matches(keys: list[str]) -> bool:
     return "chamberid" in keys and bool({"panelid", "target"} & set(keys))
 
 
-def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Table:
+def split(sheet: Sheet, index: int) -> Table:
     rows = [cells for _, cells in sheet.head[max(index - 2, 0) : index + 1]]
     if len(rows) < 3 or "target" not in map(key, rows[2]):
         raise InputError("Export the Biomark run as Detailed Table Results, and leave it unedited.")
@@ -34,9 +34,13 @@ def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Ta
             "edited. Export it again."
         )
     table.roles = dict(zip(("panel", "column", "row"), map(chambers.holding, parts), strict=True))
+    return table
 
+
+def describe(table: Table, options: ReadOptions, notes: list[str]) -> None:
+    probes = table.channel_columns or []
     stated = ["Sample Name", "Sample Type", "Sample rConc.", *(f"{p} Name" for p in probes)]
-    panels = first_in_panels(table, stated)
+    panels = table.first_in_panels(stated)
     loads = {panel: to_number(cells["Sample rConc."]) for panel, cells in panels.items()}
     for panel, cells in panels.items():
         sample = cells["Sample Name"]
@@ -58,7 +62,6 @@ def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Ta
         for alike in spellings.values()
         if len(alike) > 1
     ]
-    return table
 
 
 def _name(probe: str, group: str, name: str) -> str:

@@ -1,8 +1,7 @@
 """CellProfiler's table of objects. Each picture is a panel, and its mean intensities are read."""
 
-from wellstat.files.header import Table, read_table
+from wellstat.files.header import Table
 from wellstat.files.schema import ReadOptions
-from wellstat.files.sheets import Sheet
 
 NAME = "cellprofiler"
 
@@ -11,8 +10,7 @@ def matches(keys: list[str]) -> bool:
     return "objectnumber" in keys and any("meanintensity" in key for key in keys)
 
 
-def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Table:
-    table = read_table(sheet, index)
+def describe(table: Table, options: ReadOptions, notes: list[str]) -> None:
     centre = "locationcenter" if table.named("locationcenterx") else "areashapecenter"
     table.give_roles(x=f"{centre}x", y=f"{centre}y")
     table.channel_columns = [name for name in table.free if "Intensity_MeanIntensity_" in name]
@@ -21,4 +19,3 @@ def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Ta
         wells = [table.free[well].cells.n_unique() for well in table.named("metadatawell")]
         if wells == [pictures] or pictures > 1:
             table.give_roles(panel="metadatawell" if wells == [pictures] else "imagenumber")
-    return table

@@ -1,8 +1,7 @@
 """ImageJ's Results table. `Mean` is the intensity, and `Ch` parts the channels."""
 
-from wellstat.files.header import Table, read_table
+from wellstat.files.header import Table
 from wellstat.files.schema import ReadOptions
-from wellstat.files.sheets import Sheet
 
 NAME = "imagej"
 MEASUREMENTS = (
@@ -16,11 +15,9 @@ def matches(keys: list[str]) -> bool:
     return "mean" in keys and set(keys) <= set(MEASUREMENTS.split())
 
 
-def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Table:
-    table = read_table(sheet, index)
+def describe(table: Table, options: ReadOptions, notes: list[str]) -> None:
     table.channel_columns = table.named("mean")
     if any(table.free[name].cells.n_unique() > 1 for name in table.named("ch")):
         table.give_roles(channel="ch", intensity="mean")
         numbers = table.roles["channel"]
         table.roles["channel"] = numbers.holding("Ch" + numbers.cells)
-    return table

@@ -2,10 +2,9 @@
 
 import polars as pl
 
-from wellstat.files.header import Table, read_table
+from wellstat.files.header import Table
 from wellstat.files.schema import ReadOptions
-from wellstat.files.sheets import Sheet
-from wellstat.files.stated import first_in_panels, role_of, to_number
+from wellstat.files.stated import role_of, to_number
 
 NAME = "qiacuity"
 
@@ -14,18 +13,16 @@ def matches(keys: list[str]) -> bool:
     return {"well", "channel", "partition", "isinvalid"} <= set(keys)
 
 
-def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Table:
-    table = read_table(sheet, index)
+def describe(table: Table, options: ReadOptions, notes: list[str]) -> None:
     table.give_roles(panel="well", channel="channel", index="partition", invalid="isinvalid")
     table.channel_columns = []
     sample, volume = (next(iter(table.named(p)), "") for p in ("sample.*", "cycledvolume.*"))
     wells = pl.DataFrame({role: table.roles[role].cells for role in ("panel", "index")})
     sizes = dict(wells.group_by("panel").agg(pl.n_unique("index")).iter_rows())
-    for well, cells in first_in_panels(table, [sample, volume]).items():
+    for well, cells in table.first_in_panels([sample, volume]).items():
         table.layout[well] = {
             "sample": cells[sample],
             "role": role_of(None, cells[sample]),
             # The cycled volume is in µL, and is that of all the well's partitions, valid or not.
             "well_volume_nl": 1000 * to_number(cells[volume]) / sizes[well],
         }
-    return table

@@ -6,13 +6,13 @@ from itertools import permutations
 import numpy as np
 from numpy.typing import NDArray
 
+from wellstat.calling.intensities import in_order, rounding_step
+from wellstat.calling.threshold import split_ordered
 from wellstat.chip import INVALID, NEGATIVE, POSITIVE
-from wellstat.files.header import Table, read_table, roles_by_name
+from wellstat.files.header import Table, roles_by_name
 from wellstat.files.names import ONLY_PANEL, key, stem
 from wellstat.files.schema import ReadOptions
-from wellstat.files.sheets import Sheet
 from wellstat.files.values import Column
-from wellstat.readout import Readout
 
 NAME = "bio-rad amplitudes"
 # QuantaSoft numbers the quadrants of the plot. 0 is a droplet that it did not classify.
@@ -27,23 +27,21 @@ def matches(keys: list[str]) -> bool:
     return bool(places) and (places[0] == 0 or "cluster" in keys)
 
 
-def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Table:
-    table = read_table(sheet, index)
+def describe(table: Table, options: ReadOptions, notes: list[str]) -> None:
     names = sorted(table.named(_AMPLITUDE), key=key)
     # QX Manager leaves the space out of `Ch1 Amplitude`, and adds a column for each target.
     has_targets = re.fullmatch(r"Ch\dAmplitude", names[0])
     targets = [name for name, column in table.free.items() if has_targets and _is_target(column)]
-    if index == 0 and len(targets) != len(names):  # without its titles, the file was edited
+    if not table.has_titles and len(targets) != len(names):  # the file was edited
         targets = []
     if not (clusters := table.take("cluster")) and not targets:
-        return table
+        return
     table.intensities = {stem(name): table.free.pop(name) for name in names}
     table.channels = list(table.intensities)
     if clusters:
         _add_clusters(table, clusters, options, notes)
     else:
         _add_targets(table, {name: unclassified(table.free.pop(name)) for name in targets}, options)
-    return table
 
 
 def _add_clusters(table: Table, clusters: Column, options: ReadOptions, notes: list[str]) -> None:
@@ -62,18 +60,12 @@ def _add_clusters(table: Table, clusters: Column, options: ReadOptions, notes: l
 
 def _shows_two_clusters(table: Table, options: ReadOptions) -> bool:
     """Where QuantaSoft says `No Call`, it puts every droplet in one cluster, as for water."""
-    from wellstat.calling.plate import call_plate  # loads numba
-
-    light = {
-        name: column.numbers(options.decimal, table.likely_decimal).astype(np.float32)[None]
-        for name, column in table.intensities.items()
-        if column.cells.count()
-    }
-    if not light:
-        return False
-    calls = call_plate({"": Readout(None, tuple(light), intensities=light)})[""].calls
-    sizes = [np.count_nonzero(calls == call, axis=(1, 2)) for call in (POSITIVE, NEGATIVE)]
-    return bool(np.minimum(*sizes).max() >= MIN_CLUSTER)
+    for column in table.intensities.values():
+        light = in_order(column.numbers(options.decimal, table.likely_decimal).astype(np.float32))
+        positives = len(light) and split_ordered(light, rounding_step(light)).positives
+        if MIN_CLUSTER <= positives <= len(light) - MIN_CLUSTER:
+            return True
+    return False
 
 
 def unclassified(target: Column) -> Column:

@@ -16,13 +16,15 @@ def matches(keys: list[str]) -> bool:
     return {"well", "target1", "count", "ch1mean"} <= set(keys)
 
 
-def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Table:
-    # Other tables follow, whose headers also start with `Well`.
+def split(sheet: Sheet, index: int) -> Table:
+    """Other tables follow, whose headers also start with `Well`."""
     header = sheet.head[index][1]
     second = pl.when(pl.col("0") == header[0]).then("1").forward_fill().str.strip_chars()
     own = sheet.cells.select(pl.when(second == header[1]).then(pl.all()).name.keep())
-    table = read_table(replace(sheet, cells=own), 0)
+    return read_table(replace(sheet, cells=own), 0)
+
+
+def describe(table: Table, options: ReadOptions, notes: list[str]) -> None:
     table.give_roles(panel="well", count="count")
     table.channel_columns = table.channels = table.named(r"target\d+")
     table.calls = {name: unclassified(table.free.pop(name)) for name in table.channels}
-    return table

@@ -2,9 +2,8 @@
 
 import re
 
-from wellstat.files.header import Table, read_table
+from wellstat.files.header import Table
 from wellstat.files.schema import ReadOptions
-from wellstat.files.sheets import Sheet
 
 NAME = "roche"
 
@@ -14,8 +13,6 @@ def matches(keys: list[str]) -> bool:
     return has_channels and any("flag" in key for key in keys)
 
 
-def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Table:
-    table = read_table(sheet, index)
+def describe(table: Table, options: ReadOptions, notes: list[str]) -> None:
     if any(table.free[name].says_valid() for name in table.named(".*flag.*")):
         table.channel_columns = table.named(r"channel\d")
-    return table

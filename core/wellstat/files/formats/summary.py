@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any, NoReturn
 
 from wellstat.files.names import key
-from wellstat.files.schema import NoWellsError, ReadOptions
+from wellstat.files.schema import NoWellsError
 from wellstat.files.sheets import Sheet
 from wellstat.files.stated import role_of, to_number
 
@@ -30,7 +30,7 @@ def matches(keys: list[str]) -> bool:
     return has_counts and not has_places and any(re.search("conc|negative|total", k) for k in keys)
 
 
-def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> NoReturn:
+def split(sheet: Sheet, index: int) -> NoReturn:
     keys = [key(cell) for cell in sheet.head[index][1]]
     whose, instead = next(EXPORTS[name] for name in EXPORTS if name in (*keys, ""))
     raise NoWellsError(

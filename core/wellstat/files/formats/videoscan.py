@@ -1,8 +1,7 @@
 """VideoScan's droplets. Its locating channel shows every droplet, and holds no target."""
 
-from wellstat.files.header import Table, read_table
+from wellstat.files.header import Table
 from wellstat.files.schema import ReadOptions
-from wellstat.files.sheets import Sheet
 
 NAME = "videoscan"
 
@@ -11,7 +10,5 @@ def matches(keys: list[str]) -> bool:
     return "locatingchvalue" in keys
 
 
-def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Table:
-    table = read_table(sheet, index)
+def describe(table: Table, options: ReadOptions, notes: list[str]) -> None:
     table.channel_columns = table.named(r"ch\d+value")
-    return table

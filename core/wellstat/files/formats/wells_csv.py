@@ -1,8 +1,7 @@
 """Our own wells.csv, whose channels stand between `column` and `left_out`."""
 
-from wellstat.files.header import Table, read_table, roles_by_name
+from wellstat.files.header import Table, roles_by_name
 from wellstat.files.schema import ReadOptions
-from wellstat.files.sheets import Sheet
 
 NAME = "wells.csv"
 _PLACES = ["x", "y", "row", "column"]
@@ -12,8 +11,7 @@ def matches(keys: list[str]) -> bool:
     return _PLACES in (keys[:4], keys[1:5]) and "leftout" in keys
 
 
-def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Table:
-    table = read_table(sheet, index)
+def describe(table: Table, options: ReadOptions, notes: list[str]) -> None:
     is_plain = table.named("leftout") == [*table.free][-1:]  # else columns were added
     table.take("leftout")
     notes.append("`left_out` was not read, since the fit finds those wells again.")
@@ -27,4 +25,3 @@ def read(sheet: Sheet, index: int, options: ReadOptions, notes: list[str]) -> Ta
     for name in channels:
         table.free[name] = table.free[name].holding(table.free[name].cells.fill_null("invalid"))
     table.channel_columns = channels if is_plain else None
-    return table
