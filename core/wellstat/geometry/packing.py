@@ -20,10 +20,10 @@ def pack(points: Points, patches: Patches, cell: UnitCell) -> tuple[Lattice, Sit
     patch, hexagonal, walls = patches.patch, cell.hexagonal, wall_steps(cell.hexagonal)
     sizes = np.bincount(patch)
     main = sizes.argmax()
-    sums = [
-        np.bincount(patch, one.real) + 1j * np.bincount(patch, one.imag) for one in patches.frames.T
-    ]
-    means = (np.array(sums) / sizes).T
+    means = np.zeros((len(sizes), 3), complex)  # of each patch's frames
+    for mean, values in zip(means.T, patches.frames.T, strict=True):
+        np.add.at(mean, patch, values)
+    means /= sizes[:, None]
 
     # Any two walls that follow each other can serve as the steps along a line and to the next.
     bases = np.vstack([np.stack([walls, np.roll(walls, way, 0)], 1) for way in (1, -1)])
@@ -37,10 +37,8 @@ def pack(points: Points, patches: Patches, cell: UnitCell) -> tuple[Lattice, Sit
 
     # A gap gets an empty line, or two where one would swap the shifted lines of hexagons.
     halves = a + hexagonal * (a + b)
-    down, on = (
-        gaps_before(points, patch, b, halves, cell),
-        gaps_before(points, patch, halves, b, cell),
-    )
+    down = gaps_before(points, patch, b, halves, cell)
+    on = gaps_before(points, patch, halves, b, cell)
     a, b = a + on - hexagonal * down, b + (1 + hexagonal) * down
     if len(sizes) > 1:
         to_sites = np.linalg.inv([[along.real, along.imag], [across.real, across.imag]])

@@ -8,7 +8,7 @@ import numpy as np
 
 from wellstat.chip import Picture
 from wellstat.geometry.imaging.nearby import quantile
-from wellstat.geometry.imaging.pyramid import Floats, Level, coarsest
+from wellstat.geometry.imaging.pyramid import Floats, Frame, Level, coarsest
 
 LONGEST_SIDE = 1000
 MAX_BYTES = 120_000
@@ -30,7 +30,7 @@ def backdrop(layers: list[Layer]) -> Picture:
     scale = min(1 / step, LONGEST_SIDE / longest)
     size = max(int(width * scale), 1), max(int(height * scale), 1)
 
-    def stretched(layer: Layer) -> Floats:
+    def stretched(layer: Layer) -> Frame:
         level = coarsest(layer.levels, step)
         corner = level.from_original(layer.shift + 0.5 / scale - 0.5)
         pixels = cv2.warpAffine(
@@ -41,10 +41,12 @@ def backdrop(layers: list[Layer]) -> Picture:
             borderMode=cv2.BORDER_REPLICATE,
         )
         low, high = (quantile(pixels.ravel()[::7], share) for share in (0.005, 0.998))
-        return (pixels - low) / max(high - low, NARROWEST * layer.least, 1e-9)
+        pixels -= low  # in place, since fresh memory costs more than this arithmetic
+        np.sqrt(pixels.clip(0, out=pixels), out=pixels)
+        span = max(high - low, NARROWEST * layer.least, 1e-9)
+        return cv2.convertScaleAbs(pixels, alpha=255 / np.sqrt(span))
 
-    brightest = reduce(np.maximum, map(stretched, layers))
-    grey = cv2.convertScaleAbs(np.sqrt(brightest.clip(0)), alpha=255)
+    grey = reduce(np.maximum, map(stretched, layers))
     for quality in QUALITIES:
         jpeg = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
         if len(jpeg) <= MAX_BYTES:

@@ -37,10 +37,11 @@ def on_chip(sites: Sites, in_picture: Mask, lit: Mask) -> Mask:
     for line in sites.lines:
         expected = share * np.bincount(line.ravel(), chip.ravel())
         found = np.bincount(line[lit], minlength=len(expected))
+        in_gap = np.zeros(len(found))
         for run in (np.ones(width) for width in (1, 2, 3)):  # of lines
             due, seen = np.convolve(expected, run), np.convolve(found, run)
-            is_empty = (due > EXPECTED) & (seen < 0.07 * due)
-            gaps |= (np.convolve(is_empty, run, "valid") > 0)[line]
+            in_gap += np.convolve((due > EXPECTED) & (seen < 0.07 * due), run, "valid")
+        gaps |= (in_gap > 0)[line]
     # Leaks and uneven loading make empty stretches likelier than chance alone would.
     radius = np.sqrt(2 * EXPECTED / -np.log1p(-share) / np.pi)
     centres = chip & (_distance_to(lit) > radius)

@@ -125,19 +125,21 @@ def _midmean(samples: Floats) -> Floats:
 @kernel
 def _bilinear(pixels: Frame, points: Floats, offsets: Floats) -> Floats:
     """Beyond the picture, its edge goes on."""
-    height, width = pixels.shape
-    samples = np.empty((points.shape[1], offsets.shape[1]), np.float32)
+    (height, width), flat, count = pixels.shape, pixels.ravel(), offsets.shape[1]
+    samples = np.empty((points.shape[1], count), np.float32)
+    across, down = np.empty(count, np.float32), np.empty(count, np.float32)
+    corner = np.empty(count, np.uint32)  # unsigned, so that numba need not check for a negative one
     zero, last_x, last_y = np.float32(0), np.float32(width - 1), np.float32(height - 1)
     for well in range(points.shape[1]):
-        for k in range(offsets.shape[1]):
+        for k in range(count):  # apart from the look-ups, this loop compiles to vector instructions
             x = min(max(points[0, well] + offsets[0, k], zero), last_x)
             y = min(max(points[1, well] + offsets[1, k], zero), last_y)
-            # Unsigned, so that numba need not check for an index from the end.
-            left, top = np.uint64(min(int(x), width - 2)), np.uint64(min(int(y), height - 2))
-            right, bottom = left + np.uint64(1), top + np.uint64(1)
-            a, b = np.float32(pixels[top, left]), np.float32(pixels[top, right])
-            c, d = np.float32(pixels[bottom, left]), np.float32(pixels[bottom, right])
-            across, down = x - np.float32(left), y - np.float32(top)
-            upper, lower = a + (b - a) * across, c + (d - c) * across
-            samples[well, k] = upper + (lower - upper) * down
+            left, top = min(np.int32(x), width - 2), min(np.int32(y), height - 2)
+            across[k], down[k], corner[k] = x - left, y - top, top * width + left
+        for k in range(count):
+            above, below = corner[k], np.uint32(corner[k] + width)
+            a, b = np.float32(flat[above]), np.float32(flat[np.uint32(above + 1)])
+            c, d = np.float32(flat[below]), np.float32(flat[np.uint32(below + 1)])
+            upper, lower = a + (b - a) * across[k], c + (d - c) * across[k]
+            samples[well, k] = upper + (lower - upper) * down[k]
     return samples

@@ -39,13 +39,13 @@ def fit_sites(spots: Spots, waves: Floats) -> Sites | None:
     centre, reach = (least + most)[:, None] / 2, float((most - least).max()) / 2 + 1
     straight -= centre
     bend, fitted = _grow(straight[:, :clear], seed, reach)
+    if len(fitted) < FEWEST_SPOTS:
+        return None
     bent = straight.copy()
     for start in range(0, bent.shape[1], 2**16):
         part = bent[:, start : start + 2**16]
         part += bend @ _terms(part / reach)
     index = np.rint(bent).astype(np.int32)
-    if len(fitted) < FEWEST_SPOTS:
-        return None
 
     # Dim wells may lie well beyond the clear ones.
     low, high = index[:, fitted].min(axis=1), index[:, fitted].max(axis=1)
@@ -179,11 +179,11 @@ def _follow(
     masses = [line_mass + 16 / line_mass for line_mass in masses]
     around = cv2.GaussianBlur(mass, (0, 0), 1.5) + 0.2
     for wanted, points in zip(pull.reshape(2, *shape), grid, strict=True):
-        moved = np.zeros(shape, np.float32)
+        left = wanted.copy()
         for line, line_mass in zip(lines, masses, strict=True):
-            total = np.bincount(line.ravel(), (mass * (wanted - moved)).ravel())
-            moved += (total / line_mass)[line]
-        points += moved + cv2.GaussianBlur(mass * (wanted - moved), (0, 0), 1.5) / around
+            step = np.bincount(line.ravel(), (mass * left).ravel()) / line_mass
+            left -= step.astype(np.float32).take(line)
+        points += wanted - left + cv2.GaussianBlur(mass * left, (0, 0), 1.5) / around
     # Where a gap is half a pitch off, two lines can be drawn to the same wells. One gives way.
     for axis, points in enumerate(grid):
         is_crowded = np.diff(points, axis=axis, prepend=-np.inf) < 0.55
