@@ -10,11 +10,7 @@ from wellstat.contamination.results import FitResult, Judged
 CHANCE = 0.9
 GOOD_SEEDING = 0.2  # within a quarter of the fewest wells, for one to four dyes
 _HOPELESS = 1000  # times the wells that were run
-_OTHER_CAUSES = {
-    "poor_separation",
-    "prior_sensitive",
-    "near_critical",
-}  # their flags say what helps
+_OTHER_CAUSES = {"poor_separation", "prior_sensitive", "near_critical"}  # these say what helps
 
 
 def with_advice(result: Judged, fits: list[FitResult], options: FitOptions) -> str:

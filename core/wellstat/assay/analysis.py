@@ -1,6 +1,7 @@
 """From chips to everything that a lab reports. Every way in calls these two functions."""
 
 from collections.abc import Mapping
+from itertools import groupby
 from typing import TypeVar
 
 from wellstat.assay.advice import with_advice
@@ -36,17 +37,15 @@ def assay_plate(
     layout = layout_of(options, panels)
     share = 0.5 if any(entry.group for entry in layout.values()) else 1  # groups are fitted again
     plate = fit_plate(panels, options, work.part(0, share))
+    between = work.part(share, share)
     own = {
-        name: panel_of(
-            name, chip, plate.panels[name], layout.get(name), options, work.part(share, share)
-        )
+        name: panel_of(name, chip, plate.panels[name], layout.get(name), options, between)
         for name, chip in panels.items()
     }
     results = {name: panel.result for name, panel in own.items()}
     controls = Controls(results, options)
-    for name in {one.panel for one in controls.failures}:
-        failures = [one for one in controls.failures if one.panel == name]
-        results[name] = _headed_by(failures, results[name])
+    for name, failures in groupby(controls.failures, lambda one: one.panel):
+        results[name] = _headed_by(list(failures), results[name])
 
     own = {name: own[name] for name in [*layout, *own]}  # samples and groups in the layout's order
     named = any(entry.sample or entry.role != "unknown" for entry in layout.values())

@@ -1,7 +1,6 @@
 """Blanks and positive controls: whether they hold, and the limits that blanks set."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -43,10 +42,10 @@ class Control(NamedTuple):
 class Controls:
     def __init__(self, panels: Mapping[str, ChipAssay], options: AssayOptions) -> None:
         self._options = options
-        self._blanks: dict[Assay, list[Count]] = defaultdict(list)
-        self.failures: list[Control] = []
+        self._blanks: dict[Assay, Count] = {}  # pooled
+        self.failures: list[Control] = []  # those of one panel stand together
         for one in _controls(panels, "blank"):
-            self._blanks[one.assay].append(one.wells)
+            self._blanks[one.assay] = total([self._blanks.get(one.assay, Count(0, 0)), one.wells])
             if self.beyond_any_blank(one.wells):
                 self.failures.append(one)
         # Positive controls may share out the targets, as a mutant and a wild type do.
@@ -65,8 +64,7 @@ class Controls:
 
     def limits(self, assay: Assay, wells: int) -> Limits | None:
         """The false positives to come are negative binomial, from Jeffreys' prior on their rate."""
-        blanks = [one for its in self._blanks if alike(its, assay) for one in self._blanks[its]]
-        positive, valid = total(blanks)
+        positive, valid = total(count for its, count in self._blanks.items() if alike(its, assay))
         if not valid or not wells:
             return None
         level, rate = self._options.level, positive / valid

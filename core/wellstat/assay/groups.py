@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from wellstat.assay.merging import Scatter, scatter_of, standard_error
+from wellstat.assay.merging import RandomEffects, random_effects, standard_error
 from wellstat.assay.panel import Panel
 from wellstat.assay.results import Group
 from wellstat.contamination.diagnostics.verdict import judge
 from wellstat.contamination.flags import UNRELIABLE, panels_left_out
 from wellstat.contamination.options import FitOptions
 from wellstat.contamination.plate import fit_plate
-from wellstat.contamination.results import Contamination, FitResult
-from wellstat.intervals import NORMAL, tail, two_sided
+from wellstat.contamination.results import FitResult
+from wellstat.intervals import NORMAL, tail
 from wellstat.schema import Estimate, Flag
 from wellstat.work import Work
 
@@ -79,11 +79,11 @@ def _group(panels: list[Panel], options: FitOptions, work: Work) -> tuple[Group,
     scatter, leaks = _scatter(fits, options.level), plate.contamination
     rate, mean = leaks.rate, None
     if rate:
-        # A plate sets aside leaking regions and chips that differ. Here they are the answer.
+        # A plate sets aside chips that differ from the rest. Here they are part of the answer.
         differ = any(flag.code == "panels_disagree" for flag in plate.flags)
-        if any(fit.contamination.regions for fit in fits):
-            leaks = _unpooled(fits, scatter, options.level) or leaks
-        rate, mean = _with_spread(leaks.rate or rate, scatter, differ, options.level)
+        rate, mean = _with_spread(rate, scatter, differ, options.level)
+        if differ and scatter:
+            leaks = leaks.model_copy(update=_over_all_chips(fits))
     flags = [one for one in plate.flags if one.code not in ("panels_disagree", "panels_left_out")]
     flags += [panels_left_out(unreliable)] if unreliable else []
     flags += [ONE_CHIP] if rate and not scatter else []
@@ -104,23 +104,16 @@ def _group(panels: list[Panel], options: FitOptions, work: Work) -> tuple[Group,
     return group, None if verdict == "unreliable" else mean
 
 
-def _unpooled(fits: list[FitResult], scatter: Scatter | None, level: float) -> Contamination | None:
-    """From the chips' own figures, which include their regions. The spread is not yet added."""
-    own = [fit.contamination for fit in fits if fit.contamination.rate]
-    if not scatter:
-        return next((one for one in own if one.regions), None)
-    mean = max(scatter.mean, 0)
-    reach = two_sided(level) * math.sqrt(max(scatter.error**2 - scatter.between**2, 0))
-    affected = [dict(one.affected_wells) for one in own if one.affected_wells]
-    return Contamination(
-        rate=Estimate(estimate=mean, low=max(mean - reach, 0), high=min(mean + reach, 1)),
-        p_value=min(len(own) * min(one.p_value or 1 for one in own), 1),  # by Bonferroni's rule
-        affected_wells=Estimate(**{end: sum(one[end] for one in affected) for end in affected[0]}),
-    )
+def _over_all_chips(fits: list[FitResult]) -> dict[str, object]:
+    """The sum of the chips' affected wells, and their least p-value by Bonferroni's rule."""
+    p_values = [p for fit in fits if (p := fit.contamination.p_value) is not None]
+    wells = [dict(own) for fit in fits if (own := fit.contamination.affected_wells)]
+    total = Estimate(**{end: sum(one[end] for one in wells) for end in Estimate.model_fields})
+    return {"affected_wells": total, "p_value": min(len(fits) * min(p_values, default=1), 1)}
 
 
 def _with_spread(
-    pooled: Estimate, scatter: Scatter | None, differ: bool, level: float
+    pooled: Estimate, scatter: RandomEffects | None, differ: bool, level: float
 ) -> tuple[Estimate, _Mean]:
     error = standard_error(pooled, level)
     if not scatter or not scatter.spread:
@@ -132,7 +125,7 @@ def _with_spread(
     return Estimate(estimate=rate, low=low, high=high), mean
 
 
-def _scatter(fits: list[FitResult], level: float) -> Scatter | None:
+def _scatter(fits: list[FitResult], level: float) -> RandomEffects | None:
     rates, variances = [], []
     for fit in fits:
         if (rate := fit.contamination.rate) and rate.high < 1:
@@ -141,7 +134,7 @@ def _scatter(fits: list[FitResult], level: float) -> Scatter | None:
             below = -NORMAL.inv_cdf(min(max(fit.contamination.p_value or 0, 0.5), 0.99)) * error
             rates.append(rate.estimate or below)
             variances.append(error**2)
-    return scatter_of(np.array(rates), np.array(variances)) if len(rates) > 1 else None
+    return random_effects(np.array(rates), np.array(variances)) if len(rates) > 1 else None
 
 
 def _difference(one: _Mean, other: _Mean, level: float) -> Estimate:

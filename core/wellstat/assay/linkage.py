@@ -42,16 +42,13 @@ def linkage_of(
     """Copies per well of the molecules that light all the channels, and their share."""
     calls = chip.calls[[chip.channels.index(channel) for channel in channels]]
     used = used_wells(chip, fit) if chip.lattice else calls.min(axis=0) != INVALID
-    doubts = [
-        (index, chip.doubtful[one]) for index, one in enumerate(channels) if one in chip.doubtful
-    ]
-    trust: Trust = (
-        "unreliable" if fit.verdict == "unreliable" else "doubtful" if doubts else "sound"
-    )
+    doubts = [(n, chip.doubtful[one]) for n, one in enumerate(channels) if one in chip.doubtful]
+    trust: Trust = "doubtful" if doubts else "sound"
+    if fit.verdict == "unreliable":
+        trust = "unreliable"
     positive, own = calls == POSITIVE, [fit.channels[channel] for channel in channels]
-    if not (used & ~positive.any(axis=0)).any() or any(
-        one.copies_per_well.estimate is None for one in own
-    ):
+    is_saturated = any(one.copies_per_well.estimate is None for one in own)
+    if is_saturated or not (used & ~positive.any(axis=0)).any():
         highs = [one.copies_per_well.high for one in own]
         bounds = (min((high for high in highs if high), default=None), 1)
         unknown = (OpenEstimate(estimate=None, low=0, high=high) for high in bounds)

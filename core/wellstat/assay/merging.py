@@ -49,7 +49,7 @@ class Merged(NamedTuple):
     outliers: tuple[str, ...] = ()
 
 
-class Scatter(NamedTuple):
+class RandomEffects(NamedTuple):
     """A mean with random effects, by DerSimonian and Laird."""
 
     mean: float
@@ -79,7 +79,7 @@ def standard_error(rate: Estimate, level: float) -> float:
     return max(reach / two_sided(level), 1e-9)
 
 
-def scatter_of(values: Floats, variances: Floats) -> Scatter:
+def random_effects(values: Floats, variances: Floats) -> RandomEffects:
     weights, freedom = 1 / variances, len(values) - 1
     total = weights.sum()
     chi_square = weights @ (values - weights @ values / total) ** 2
@@ -88,7 +88,7 @@ def scatter_of(values: Floats, variances: Floats) -> Scatter:
         excess = (chi_square - freedom) * total / (weights @ (total - weights))
     weights = 1 / (variances + excess)
     shares = weights / weights.sum()
-    return Scatter(
+    return RandomEffects(
         mean=float(shares @ values),
         spread=math.sqrt(excess),
         between=math.sqrt(excess * shares @ shares),
@@ -152,8 +152,8 @@ def pipetting_of(samples: list[list[Replicate]], level: float) -> Pipetting:
     for replicates in samples:
         sound = [one for one in replicates if one.trust == "sound" and one.found.estimate]
         if sound[1:]:
-            values, mean, variances = _weighed(sound, math.inf)
-            if not _disagree(scatter_of(values, variances)):
+            values, mean, variances = _weighted_mean(sound, math.inf)
+            if not _disagree(random_effects(values, variances)):
                 weights = mean**2 / variances
                 chi_square += ((values - mean) ** 2 / variances).sum()
                 freedom += len(sound) - 1
@@ -179,7 +179,7 @@ def _are_apart(one: OpenEstimate, other: OpenEstimate) -> bool:
     )
 
 
-def _disagree(scatter: Scatter) -> bool:
+def _disagree(scatter: RandomEffects) -> bool:
     return scatter.p_value < DISAGREE_P_VALUE and scatter.spread > DISAGREE_CV * scatter.mean
 
 
@@ -191,7 +191,7 @@ def _variances(replicates: list[Replicate], truths: Floats, ceiling: float) -> F
     return np.asarray(np.maximum(whole - shared, whole / 10) + 1e-40)
 
 
-def _weighed(replicates: list[Replicate], ceiling: float) -> tuple[Floats, float, Floats]:
+def _weighted_mean(replicates: list[Replicate], ceiling: float) -> tuple[Floats, float, Floats]:
     """The values, their mean, and their variances at it: at their own, low counts weigh more."""
     values = np.array([(one.found.estimate or 0) - one.shortfall for one in replicates])
     mean = float(values.mean())
@@ -204,14 +204,15 @@ def _weighed(replicates: list[Replicate], ceiling: float) -> tuple[Floats, float
 def _pooled(
     replicates: list[Replicate], level: float, hidden_cv: float, ceiling: float
 ) -> tuple[OpenEstimate, tuple[str, ...]]:
-    values, mean, variances = _weighed(replicates, ceiling)
+    values, mean, variances = _weighted_mean(replicates, ceiling)
     pooled = 1 / (1 / variances).sum()
     shared = (np.array([one.shared for one in replicates]) @ (pooled / variances)) ** 2
 
     def variance(truths: Floats) -> Floats:
         return np.asarray(1 / (1 / _variances(replicates, truths, ceiling)).sum(axis=0) + shared)
 
-    counted, scatter = score_interval(mean, variance, level, ceiling), scatter_of(values, variances)
+    counted = score_interval(mean, variance, level, ceiling)
+    scatter = random_effects(values, variances)
     centre, error = min(max(scatter.mean, 0), ceiling), math.sqrt(pooled + shared)
     if not scatter.spread or not centre:
         return counted, ()

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from pydantic import Field, field_validator
 
-from wellstat.chip import MAX_PANELS
+from wellstat.chip import MAX_PANELS, Chip
 from wellstat.contamination.options import FitOptions
 from wellstat.files.names import listed
 from wellstat.layout import Layout, Name, PanelLayout
+from wellstat.readout import Readout
 from wellstat.schema import InputError
 
 MAX_LINKED = 5
@@ -52,13 +53,6 @@ class AssayOptions(FitOptions):
         return names
 
 
-class HasChannels(Protocol):
-    """A chip, or a readout that has yet to be called."""
-
-    @property
-    def channels(self) -> tuple[str, ...]: ...
-
-
 def merged(stated: Mapping[str, Any], given: AssayOptions) -> AssayOptions:
     """The caller's options laid over those that a file states, down to a panel's targets."""
     own = given.model_dump(exclude_unset=True)
@@ -89,12 +83,12 @@ def only_for(options: AssayOptions, panels: Collection[str]) -> AssayOptions:
     return options.model_copy(update={"layout": kept or None})
 
 
-def check(options: AssayOptions, panels: Mapping[str, HasChannels]) -> None:
+def check(options: AssayOptions, panels: Mapping[str, Chip | Readout]) -> None:
     """Refuse options that name a panel, a channel or a target that is not there."""
     layout_of(options, panels)
 
 
-def layout_of(options: AssayOptions, panels: Mapping[str, HasChannels]) -> Layout:
+def layout_of(options: AssayOptions, panels: Mapping[str, Chip | Readout]) -> Layout:
     """The layout, with the plate's spelling of panels and channels, and one of each target."""
     given, layout = options.layout or {}, {}
     matches, spelling = _matched(given, panels), dict[str, str]()

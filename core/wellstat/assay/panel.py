@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from wellstat.assay.linkage import Linked, linkage_of
 from wellstat.assay.options import UNNAMED, AssayOptions, channel_of, for_panel, linked_channels
 from wellstat.assay.patterns import patterns_of
-from wellstat.assay.ratios import against_reference, correlation_of, for_ratio, ratio_of, scaled
+from wellstat.assay.ratios import against_reference, correlation_of, ratio_of, scaled, with_mid_p
 from wellstat.assay.results import AssayChannel, AssayProvenance, ChipAssay, Linkage
 from wellstat.chip import Chip
 from wellstat.contamination.results import Concentration, FitResult
@@ -48,7 +48,7 @@ def panel_of(
             fields["uncorrected"] = Concentration(**plain)
         if reference and channel != reference:
             correlation = correlation_of(chip, fit, patterns, channel, reference)
-            top, bottom = (for_ratio(chip, fit, one) for one in (channel, reference))
+            top, bottom = (with_mid_p(chip, fit, one) for one in (channel, reference))
             ratio = ratio_of(top, bottom, correlation)
             fields |= against_reference(ratio, options.reference_copies)
         channels[channel] = AssayChannel(**fields)

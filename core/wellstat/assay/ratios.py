@@ -19,16 +19,16 @@ def ratio_of(target: OpenEstimate, reference: OpenEstimate, correlation: float) 
 
     This is Donner and Zou's MOVER. For symmetric limits it is Fieller's interval.
     """
-    lowest_inverse = _lowest(reference, target, correlation)
+    lowest_inverse = _lower_limit(reference, target, correlation)
     known = target.estimate is not None and reference.estimate
     return OpenEstimate(
         estimate=(target.estimate or 0) / (reference.estimate or 1) if known else None,
-        low=_lowest(target, reference, correlation),
+        low=_lower_limit(target, reference, correlation),
         high=1 / lowest_inverse if lowest_inverse else None,
     )
 
 
-def _lowest(top: OpenEstimate, bottom: OpenEstimate, correlation: float) -> float:
+def _lower_limit(top: OpenEstimate, bottom: OpenEstimate, correlation: float) -> float:
     """The ratio at which the lower limit of top − ratio × bottom is 0."""
     if not top.low or not bottom.high:
         return 0
@@ -41,7 +41,7 @@ def _lowest(top: OpenEstimate, bottom: OpenEstimate, correlation: float) -> floa
     return min(lowest, top.estimate / bottom.estimate) if bottom.estimate else lowest
 
 
-def for_ratio(chip: Chip, fit: FitResult, channel: str) -> OpenEstimate:
+def with_mid_p(chip: Chip, fit: FitResult, channel: str) -> OpenEstimate:
     """A channel's copies per well. The exact limits of a handful of molecules would make a ratio
     cover 98% of the time, so the lower one becomes mid-p. With both so, it falls under 93%."""
     own, index = fit.channels[channel], chip.channels.index(channel)
@@ -85,10 +85,8 @@ def correlation_of(
         spread = first * (wells - first) * second * (wells - second)
     if spread <= 0:
         return 0
-    telling = [
-        min(own.positive, own.valid - own.positive)
-        for own in map(fit.channels.__getitem__, (one, other))
-    ]
+    pair = fit.channels[one], fit.channels[other]
+    telling = (min(own.positive, own.valid - own.positive) for own in pair)
     shrunk = math.prod(wells / (wells + _UNSEEN_SINGLES) for wells in telling)
     return max(min(both / math.sqrt(spread), 1), -1) * math.sqrt(shrunk)
 

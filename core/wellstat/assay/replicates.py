@@ -63,7 +63,7 @@ def ratio_in(panel: Panel, channel: str) -> Replicate:
     return Replicate(panel.name, ratio, _trust(panel, channel, reference), variance)
 
 
-def times(one: Replicate, factor: float) -> Replicate:
+def rescaled(one: Replicate, factor: float) -> Replicate:
     return one._replace(
         found=scaled(one.found, factor),
         variance=lambda truths: one.variance(truths / factor) * factor**2,

@@ -1,5 +1,6 @@
 """What a whole analysis answers. What it adds to a fit has defaults, so older results load."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import Field
@@ -30,8 +31,11 @@ class AssayChannel(Target, Channel):
     """One channel's counts, its concentration corrected for leaks, and its ratios."""
 
 
-class Pattern(Model):
-    calls: dict[str, int] = Field(description="By channel, 1 for positive and 0 for negative.")
+@dataclass(frozen=True, slots=True)  # a plate has thousands, and a model costs five times as much
+class Pattern:
+    """How many wells show one combination of calls: by channel, 1 for positive and 0 if not."""
+
+    calls: dict[str, int]
     wells: int
 
 

@@ -10,7 +10,7 @@ from wellstat.assay.merging import Merged, Pipetting, Replicate, merge, pipettin
 from wellstat.assay.options import AssayOptions
 from wellstat.assay.panel import Panel, concentration
 from wellstat.assay.ratios import against_reference, ratio_of
-from wellstat.assay.replicates import copies_in, dropouts, ratio_in, times
+from wellstat.assay.replicates import copies_in, dropouts, ratio_in, rescaled
 from wellstat.assay.results import Linkage, Sample, SampleChannel
 from wellstat.schema import Flag
 
@@ -64,7 +64,7 @@ def _measured(panels: list[Panel]) -> _Measured:
     copies: dict[Assay, list[Replicate]] = defaultdict(list)
     for panel in panels:
         for channel in panel.chip.channels:
-            replicate = times(copies_in(panel, channel), scale[panel.name])
+            replicate = rescaled(copies_in(panel, channel), scale[panel.name])
             copies[_assay(panel, channel)].append(replicate)
     empty = {assay: dropouts(own) for assay, own in copies.items()}
     kept = {
@@ -109,7 +109,7 @@ def _sample(
         names = first.result.linkage.channels if first.result.linkage else []
         own = sample.measuring(*(_assay(first, channel) for channel in names))
         if links := [one.linked for one in own if one.linked]:
-            scaled = [times(one.copies, sample.scale[one.copies.panel]) for one in links]
+            scaled = [rescaled(one.copies, sample.scale[one.copies.panel]) for one in links]
             linked = concentration(merge(scaled, level, pipetting).found, sample.per_ul)
             share = merge([one.share for one in links], level, cancelled, ceiling=1)
             linkage = Linkage(**linked, channels=names, share=share.found)

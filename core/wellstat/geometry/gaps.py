@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wellstat.geometry.nearby import ROW, Indices, Sites
+from wellstat.geometry.nearby import ROW, Indices, Integers
 from wellstat.geometry.unit_cell import Points, UnitCell
 
 MIN_GAP = 0.12  # pitches; lenses and the seams of stitched pictures mostly stay below it
@@ -17,7 +17,9 @@ MIN_SCORE = 5  # standard errors, as a chip has hundreds of lines
 TRACKS = 24  # about this many across a patch are enough to measure a gap
 
 
-def gaps_before(points: Points, patch: Indices, line: Sites, track: Sites, cell: UnitCell) -> Sites:
+def gaps_before(
+    points: Points, patch: Indices, line: Integers, track: Integers, cell: UnitCell
+) -> Integers:
     """For each well, how many gaps its patch has at lower lines. Tracks run across the lines."""
     span = 1 + cell.hexagonal  # a straight track meets a well on every other line of hexagons
     sizes = np.bincount(patch)
@@ -39,7 +41,7 @@ def gaps_before(points: Points, patch: Indices, line: Sites, track: Sites, cell:
 
 
 def _wide_lines(
-    first: Sites, lengths: NDArray[np.float64], lines: int, apart: int, cell: UnitCell
+    first: Integers, lengths: NDArray[np.float64], lines: int, apart: int, cell: UnitCell
 ) -> NDArray[np.bool_]:
     """Lines whose pairs are longer than those of the lines `apart` before and after them."""
 

@@ -13,8 +13,8 @@ from wellstat.geometry.nearby import (
     NONE,
     ROW,
     Indices,
+    Integers,
     Nearby,
-    Sites,
     site_table,
     slot_of,
     wall_steps,
@@ -102,7 +102,7 @@ def _seed_frame(
 
 @kernel
 def _grow(
-    points: Points, nearby: Nearby, u: complex, v: complex, walls: Sites, tolerance: float
+    points: Points, nearby: Nearby, u: complex, v: complex, walls: Integers, tolerance: float
 ) -> tuple[Indices, NDArray[np.int32], Points]:
     """Seeds whose surroundings all fit go first. The table holds only the patch that is growing."""
     count = len(points)
@@ -163,7 +163,7 @@ def _grow(
 
 @inner
 def _true_walls(
-    points: Points, table: Indices, sites: Sites, walls: Sites, site: int, frame: Frame
+    points: Points, table: Indices, sites: Integers, walls: Integers, site: int, frame: Frame
 ) -> int:
     """How many wells of the patch border on this site; NONE if one of them really lies elsewhere.
 

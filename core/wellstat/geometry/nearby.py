@@ -9,7 +9,7 @@ from wellstat.geometry.unit_cell import Points, squared
 from wellstat.jit import inner, kernel
 
 Indices = NDArray[np.int32]
-Sites = NDArray[np.int64]
+Integers = NDArray[np.int64]
 
 NONE = -1
 ROW = 1 << 32  # the site a·u + b·v is the one integer a + b·ROW, so that sites add as steps do
@@ -24,7 +24,7 @@ class Nearby(NamedTuple):
     wells: Indices
 
 
-def in_strips(points: Points, reach: float) -> tuple[Sites, Nearby]:
+def in_strips(points: Points, reach: float) -> tuple[Integers, Nearby]:
     """An order of the points, strip by strip, and what lies near each in that order."""
     scaled = (points - points[len(points) // 2]) / reach
     keys = np.floor(scaled.real.clip(-_FAR, _FAR)) * 4 * _FAR + scaled.imag.clip(-_FAR, _FAR)
@@ -60,7 +60,7 @@ def site_table(wells: int) -> Indices:
 
 
 @inner
-def slot_of(table: Indices, sites: Sites, site: int) -> int:
+def slot_of(table: Indices, sites: Integers, site: int) -> int:
     """Where the well at this site is in the table, or else where it would go."""
     slot = ((site * 0x2545F4914F6CDD1D) >> 36) & (len(table) - 1)
     while table[slot] != NONE and sites[table[slot]] != site:

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from wellstat.chip import Lattice
 from wellstat.geometry.gaps import gaps_before
 from wellstat.geometry.growth import Patches
-from wellstat.geometry.nearby import NONE, ROW, Indices, Sites, site_table, slot_of, wall_steps
+from wellstat.geometry.nearby import NONE, ROW, Indices, Integers, site_table, slot_of, wall_steps
 from wellstat.geometry.unit_cell import Points, UnitCell
 from wellstat.jit import kernel
 
@@ -15,15 +15,13 @@ SPARE_AREA = 1.15  # a grid may be this much larger than the smallest, to stand 
 ANCHORS_TRIED = 12  # nearest patches; if none of them is laid yet, the middle one serves
 
 
-def pack(points: Points, patches: Patches, cell: UnitCell) -> tuple[Lattice, Sites, Sites]:
+def pack(points: Points, patches: Patches, cell: UnitCell) -> tuple[Lattice, Integers, Integers]:
     """The lattice, and each well's row and column. Patches are numbered from 0 with no gaps."""
     patch, hexagonal, walls = patches.patch, cell.hexagonal, wall_steps(cell.hexagonal)
     sizes = np.bincount(patch)
     main = sizes.argmax()
-    means = np.zeros((len(sizes), 3), complex)  # of each patch's frames
-    for mean, values in zip(means.T, patches.frames.T, strict=True):
-        np.add.at(mean, patch, values)
-    means /= sizes[:, None]
+    sums = (np.bincount(patch, z.real) + 1j * np.bincount(patch, z.imag) for z in patches.frames.T)
+    means = np.transpose([total / sizes for total in sums])
 
     # Any two walls that follow each other can serve as the steps along a line and to the next.
     bases = np.vstack([np.stack([walls, np.roll(walls, way, 0)], 1) for way in (1, -1)])
@@ -55,7 +53,7 @@ def pack(points: Points, patches: Patches, cell: UnitCell) -> tuple[Lattice, Sit
 
 
 def _upright(
-    sites: NDArray[np.int32], inverses: Sites, steps: Points, hexagonal: bool
+    sites: NDArray[np.int32], inverses: Integers, steps: Points, hexagonal: bool
 ) -> tuple[int, bool]:
     """The basis whose lines best follow the patch's outline and the picture's rows or columns."""
     some = sites[:: len(sites) // 500 | 1]
@@ -71,12 +69,12 @@ def _upright(
 
 def _side_by_side(
     patch: Indices,
-    a: Sites,
-    b: Sites,
+    a: Integers,
+    b: Integers,
     centres: Points,
     to_sites: NDArray[np.float64],
-    walls: Sites,
-) -> tuple[Sites, Sites]:
+    walls: Integers,
+) -> tuple[Integers, Integers]:
     """Each patch goes beside its anchor: the nearest of the large patches laid before it."""
     sizes = np.bincount(patch)
     xy = np.c_[centres.real, centres.imag]
@@ -102,15 +100,15 @@ def _side_by_side(
 
 @kernel
 def _slide(
-    sites: Sites,
-    starts: Sites,
-    order: Sites,
-    anchors: Sites,
+    sites: Integers,
+    starts: Integers,
+    order: Integers,
+    anchors: Integers,
     centres: NDArray[np.float64],
     own_centres: NDArray[np.float64],
     radii: NDArray[np.float64],
-    around: Sites,
-) -> Sites:
+    around: Integers,
+) -> Integers:
     """Slide each patch away from its anchor, in about its true direction, until it is clear."""
     table, shifts = site_table(len(sites)), np.zeros((len(order), 2), np.int64)
     for patch, anchor in zip(order, anchors):  # noqa: B905

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from wellstat.chip import INVALID, Lattice, check_size
 from wellstat.geometry.growth import Patches, grow_patches
-from wellstat.geometry.nearby import NONE, Nearby, Sites, in_strips
+from wellstat.geometry.nearby import NONE, Integers, Nearby, in_strips
 from wellstat.geometry.packing import pack
 from wellstat.geometry.unit_cell import Points, squared, unit_cell
 from wellstat.jit import kernel
@@ -66,7 +66,7 @@ def warm_up() -> None:
     place(Readout(None, ("a",), positions=np.array([x + (x > 3) * np.float32(2.5), y])))
 
 
-def _find_sites(points: Points) -> tuple[Lattice, Sites, Sites, Sites] | None:
+def _find_sites(points: Points) -> tuple[Lattice, Integers, Integers, Integers] | None:
     """The lattice, the points that lie on it, and their rows and columns."""
     cell = unit_cell(points) if len(points) > 1 else None
     if cell is None:
@@ -91,7 +91,7 @@ def _find_sites(points: Points) -> tuple[Lattice, Sites, Sites, Sites] | None:
 @kernel
 def _walls_and_contacts(
     points: Points, nearby: Nearby, patches: Patches, hexagonal: bool
-) -> tuple[Sites, Sites]:
+) -> tuple[Integers, Integers]:
     """For each patch and then for NONE: its wells' walls, and their contacts, walls or not."""
     patch, sites, frames = patches
     walls, missed = np.zeros((2, patch.max() + 2), np.int64)
@@ -107,7 +107,7 @@ def _walls_and_contacts(
     return walls, walls + missed
 
 
-def _sortable(values: NDArray[np.float32]) -> Sites:
+def _sortable(values: NDArray[np.float32]) -> Integers:
     """Integers in the order of the floats. They sort far faster than pairs of floats do."""
     bits = values.view(np.int32).astype(np.int64)
     return np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
@@ -123,13 +123,13 @@ def _refuse_repeats(points: Points) -> None:
         )
 
 
-def _by_readings(readout: Readout, wells: Sites) -> Sites:
+def _by_readings(readout: Readout, wells: Integers) -> Integers:
     """An order for wells with no position that does not depend on the order of the lines."""
     planes: list[NDArray[Any]] = [*readout.calls.values(), *readout.intensities.values()]
     return wells[np.lexsort([wells, *(plane.ravel()[wells] for plane in planes)])]
 
 
-def _rearranged(readout: Readout, grid: Sites) -> Readout:
+def _rearranged(readout: Readout, grid: Integers) -> Readout:
     """`grid` holds the index of the well at each site, or NONE, which picks the appended blank."""
 
     def moved(plane: NDArray[Any], blank: float) -> NDArray[Any]:

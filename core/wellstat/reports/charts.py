@@ -35,9 +35,8 @@ class Axis:
         spanned = [0, *values]
         low, high = min(spanned), max(spanned)
         step = round_step((high - low) / 5 or 1e-9)
-        return cls(
-            [n * step for n in range(math.floor(low / step), math.ceil(high / step or 1) + 1)]
-        )
+        first, last = math.floor(low / step), math.ceil(high / step or 1)
+        return cls([n * step for n in range(first, last + 1)])
 
     def at(self, value: float, start: float = 0, end: float = 100) -> float:
         """Where a value falls when the axis runs from `start` to `end`, or else at `end`."""
@@ -49,16 +48,8 @@ class Axis:
         return np.asarray(np.interp(values, (self.ticks[0], self.ticks[-1]), (0, 1)))
 
 
-@dataclass(frozen=True)
-class Agreement:
-    """Where neighbours agree beyond chance, tile by tile."""
-
-    png: bytes
-    tile: int
-
-
-def agreement(chip: Chip, fit: FitResult) -> Agreement | None:
-    """None where no tile has anything to tell."""
+def agreement(chip: Chip, fit: FitResult) -> tuple[bytes, int] | None:
+    """A PNG of where neighbours agree beyond chance, and a tile's side. None if no tile tells."""
     if chip.lattice is None:
         return None
     z, tile = local_agreement(chip, fit)
@@ -72,10 +63,7 @@ def agreement(chip: Chip, fit: FitResult) -> Agreement | None:
     size = max(40, round(across * scale)), max(40, round(down * scale))
     on_chip = 0, 0, fit.wells.columns / tile, fit.wells.rows / tile  # the last tiles overhang
     picture = Image.fromarray(colours.astype(np.uint8))
-    return Agreement(
-        png=as_png(picture.resize(size, Image.Resampling.NEAREST, on_chip)),
-        tile=tile,
-    )
+    return as_png(picture.resize(size, Image.Resampling.NEAREST, on_chip)), tile
 
 
 def correlation(chip: Chip, fit: FitResult) -> tuple[list[Correlation], Axis, Axis] | None:

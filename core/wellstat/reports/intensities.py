@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,8 +39,7 @@ class Plot:
 def intensity_plots(chips: Mapping[str, Chip]) -> list[Plot]:
     names = list(dict.fromkeys(name for chip in chips.values() for name in chip.intensities))
     pairs = (_against(chips, one, other) for one, other in combinations(names, 2))
-    shown = (pair for pair, _ in zip(filter(None, pairs), range(_MOST_PAIRS), strict=False))
-    return [*(_in_order(chips, name) for name in names), *shown]
+    return [*(_in_order(chips, name) for name in names), *islice(filter(None, pairs), _MOST_PAIRS)]
 
 
 def _in_order(chips: Mapping[str, Chip], channel: str) -> Plot:
@@ -95,10 +94,8 @@ def _wells(chip: Chip, *channels: str) -> Iterator[tuple[Values, NDArray[np.uint
     known = [~np.isnan(chip.intensities[name]) for name in channels]
     valid = np.all([*known, *(chip.calls[inks] != INVALID)], axis=0)
     for name, ink in zip(channels, inks, strict=True):
-        yield (
-            chip.intensities[name][valid],
-            (chip.calls[ink][valid] == POSITIVE) * np.uint8(1 << ink),
-        )
+        states = (chip.calls[ink][valid] == POSITIVE) * np.uint8(1 << ink)
+        yield chip.intensities[name][valid], states
 
 
 def _axis(values: Values, *marks: float) -> Axis:

@@ -66,10 +66,8 @@ def _chip(result: FitResult, chip: Chip) -> list[Image.Image]:
         alone = np.where(folded < INVALID_WELL, folded & np.uint16(1 << ink), folded)
         side.append(_captioned(draw_wells(alone, chip.lattice, size, size), name, size))
 
-    is_averaged = (
-        min(picture.width for picture in [main, *side[needs_detail:]]) / across < MIN_PITCH
-    )
-    notes = [label(_AVERAGED, WIDTH, _SMALL)] if is_averaged else []
+    narrowest = min(picture.width for picture in [main, *side[needs_detail:]])
+    notes = [label(_AVERAGED, WIDTH, _SMALL)] if narrowest / across < MIN_PITCH else []
     if is_folded:
         unit = "columns" if states.shape[1] > states.shape[0] else "rows"
         main = _captioned(main, f"The chip is cut into strips of {length:,} {unit}.", WIDTH)
@@ -171,11 +169,8 @@ def _grid(panels: int, aspect: float) -> tuple[int, int, int]:
     columns = min(most, math.ceil(math.sqrt(panels / aspect)))
     rows = math.ceil(panels / columns)
     width = max(100, min(_MAIN, (WIDTH + GAP) // columns - GAP))
-    return (
-        math.ceil(panels / rows),
-        width,
-        min(math.ceil(width / aspect), max(width, WIDTH // rows)),
-    )
+    height = min(math.ceil(width / aspect), max(width, WIDTH // rows))
+    return math.ceil(panels / rows), width, height
 
 
 def _captioned(picture: Image.Image, caption: str, width: int) -> Image.Image:

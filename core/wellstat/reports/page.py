@@ -20,29 +20,24 @@ _CONCERN = ("pass", "inconclusive", "unreliable", "fail")
 
 def report_html(run: Run) -> str:
     fits, chips = run.fits, run.chips
-    options = next(iter(fits.values())).provenance.options
     rates = [run.result.contamination.rate, *(fit.contamination.rate for fit in fits.values())]
     # One interval that is open to 100% would squeeze the others into a point.
     reaches = (rate.high if rate.high < 1 else 1.2 * rate.estimate for rate in rates if rate)
-    mapped = [name for name in fits if chips[name].lattice]
-    closest = sorted(mapped, key=lambda name: _concern(fits[name]), reverse=True)[:MAX_CLOSE_UPS]
-    close_ups = [
-        (
-            name,
-            charts.agreement(chips[name], fits[name]),
-            charts.correlation(chips[name], fits[name]),
-        )
-        for name in closest
-    ]
+    mapped = [(name, chips[name]) for name in fits if chips[name].lattice]
+    mapped.sort(key=lambda panel: _concern(fits[panel[0]]), reverse=True)
     return _render(
         "report.html",
         run,
-        options=options,
+        options=run.options,
         map=as_png(chip_map(run)) if run.has_positions else None,
         overlay=as_jpeg(overlay(run)) if run.has_picture else None,
         plots=intensity_plots(chips),
-        rate_axis=charts.Axis.over([min(1, 1.2 * options.max_rate), *reaches]),
-        close_ups=close_ups,
+        rate_axis=charts.Axis.over([min(1, 1.2 * run.options.max_rate), *reaches]),
+        close_ups=[
+            (name, charts.agreement(chip, fits[name]), charts.correlation(chip, fits[name]))
+            for name, chip in mapped[:MAX_CLOSE_UPS]
+        ],
+        panel_tables=tables.panel_tables(run),
     )
 
 

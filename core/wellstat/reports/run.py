@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 
+from wellstat.assay.options import AssayOptions
 from wellstat.assay.results import ChipAssay, PlateAssay
 from wellstat.chip import Chip
 from wellstat.files.names import ONLY_PANEL
@@ -35,9 +36,9 @@ class Run:
     @cached_property
     def chips(self) -> Mapping[str, Chip]:
         """Under the same names as `fits`."""
-        return (
-            self.panels if self.plate else dict(zip(self.fits, self.panels.values(), strict=True))
-        )
+        if self.plate:
+            return self.panels
+        return dict(zip(self.fits, self.panels.values(), strict=True))
 
     @property
     def title(self) -> str:
@@ -50,6 +51,11 @@ class Run:
         return named or ("Plate" if self.plate else "Chip")
 
     @property
+    def options(self) -> AssayOptions:
+        """The first panel's. Only the layout, the volume and the dilution differ between panels."""
+        return next(iter(self.fits.values())).provenance.options
+
+    @cached_property
     def has_positions(self) -> bool:
         """Without them there is no verdict worth a headline."""
         return any(fit.wells.lattice for fit in self.fits.values())
@@ -65,9 +71,8 @@ class Run:
     @property
     def leak_summary(self) -> str:
         """The summary without the failed control that heads it, which reports set apart."""
-        return self.result.summary.removeprefix(
-            "".join(f"{f.message} " for f in self.failed_controls)
-        )
+        heading = "".join(f"{flag.message} " for flag in self.failed_controls)
+        return self.result.summary.removeprefix(heading)
 
     @property
     def answer_comes_first(self) -> bool:

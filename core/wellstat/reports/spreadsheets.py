@@ -52,18 +52,18 @@ def result_lines(run: Run) -> Iterator[Line]:
                 "positive": channel.positive,
                 "valid": channel.valid,
                 "left_out": fit.wells.left_out,
-                **_spread("copies_per_ul", channel.copies_per_ul),
-                **_spread("uncorrected_copies_per_ul", channel.uncorrected.copies_per_ul),
-                **_spread("copies_per_well", channel.copies_per_well),
-                **_spread("uncorrected_copies_per_well", channel.uncorrected.copies_per_well),
-                **_spread("seeding_probability", channel.seeding_probability),
-                **_spread("rate", fit.contamination.rate),
+                **_with_ends("copies_per_ul", channel.copies_per_ul),
+                **_with_ends("uncorrected_copies_per_ul", channel.uncorrected.copies_per_ul),
+                **_with_ends("copies_per_well", channel.copies_per_well),
+                **_with_ends("uncorrected_copies_per_well", channel.uncorrected.copies_per_well),
+                **_with_ends("seeding_probability", channel.seeding_probability),
+                **_with_ends("rate", fit.contamination.rate),
                 "p_value": fit.contamination.p_value,
-                **_spread("affected_wells", fit.contamination.affected_wells),
+                **_with_ends("affected_wells", fit.contamination.affected_wells),
                 "plate_verdict": plate.verdict if plate else None,
                 "plate_flags": _codes(plate.flags) if plate else None,
                 "pooled": int(panel in pooled) if plate else None,
-                **_spread("plate_rate", plate.contamination.rate if plate else None),
+                **_with_ends("plate_rate", plate.contamination.rate if plate else None),
                 "level": options.level,
                 "max_rate": options.max_rate,
                 "well_volume_nl": options.well_volume_nl,
@@ -77,7 +77,7 @@ def result_lines(run: Run) -> Iterator[Line]:
                 "role": fit.layout.role if fit.layout else None,
                 "group": fit.layout.group if fit.layout else None,
                 **_assay(channel, fit.linkage),
-                **_spread("spill", channel.spill),
+                **_with_ends("spill", channel.spill),
                 "called_by": channel.calling.by if channel.calling else None,
                 "threshold": channel.calling.threshold if channel.calling else None,
                 "uncertain": channel.calling.uncertain if channel.calling else None,
@@ -95,8 +95,8 @@ def sample_lines(run: Run) -> Iterator[Line]:
                 "sample": name,
                 "role": sample.role,
                 "channel": channel.channel,
-                **_spread("copies_per_ul", channel.copies_per_ul),
-                **_spread("copies_per_well", channel.copies_per_well),
+                **_with_ends("copies_per_ul", channel.copies_per_ul),
+                **_with_ends("copies_per_well", channel.copies_per_well),
                 "detected": None if channel.detected is None else int(channel.detected),
                 "cv": channel.cv,
                 "positive": channel.positive,
@@ -115,12 +115,12 @@ def sample_lines(run: Run) -> Iterator[Line]:
 def _assay(channel: Target, linkage: Linkage | None) -> Line:
     return {
         "target": channel.target,
-        **_spread("ratio", channel.ratio),
-        **_spread("fraction", channel.fraction),
-        **_spread("copy_number", channel.copy_number),
-        **_spread("linked_copies_per_ul", linkage.copies_per_ul if linkage else None),
-        **_spread("linked_copies_per_well", linkage.copies_per_well if linkage else None),
-        **_spread("linked_share", linkage.share if linkage else None),
+        **_with_ends("ratio", channel.ratio),
+        **_with_ends("fraction", channel.fraction),
+        **_with_ends("copy_number", channel.copy_number),
+        **_with_ends("linked_copies_per_ul", linkage.copies_per_ul if linkage else None),
+        **_with_ends("linked_copies_per_well", linkage.copies_per_well if linkage else None),
+        **_with_ends("linked_share", linkage.share if linkage else None),
     }
 
 
@@ -137,7 +137,7 @@ def _codes(flags: list[Flag]) -> str:
     return " ".join(flag.code for flag in flags)
 
 
-def _spread(name: str, value: Estimate | OpenEstimate | None) -> Line:
+def _with_ends(name: str, value: Estimate | OpenEstimate | None) -> Line:
     return {
         name: value.estimate if value else None,
         f"{name}_low": value.low if value else None,

@@ -4,8 +4,7 @@ The weight of a size s is s! / (s − x)! / s^(x + decay), for x distinct kinds.
 the number of repeats that is the likelihood; a prior s^-p adds p to the decay.
 
 A size is passed as its offset from the smallest one allowed, so that a narrow range beyond 2^53
-keeps its integers. The functions share a file because numba's cache does not notice a change to
-a callee in another one.
+keeps its integers.
 """
 
 from math import exp, inf, lgamma, log, log1p, pi, sqrt

@@ -106,7 +106,7 @@ def _plan_equal(request: PlanRequest) -> Plan:
     if request.completeness:
         answers["draws_for_completeness"] = _for_completeness(sizes, distinct, request.completeness)
     if (certainty := request.certainty_of_all) and bounded:
-        answers["draws_to_see_all"] = _first(lambda more: cases.chance_of_all(more) >= certainty)
+        answers["draws_to_see_all"] = _bisect(lambda more: cases.chance_of_all(more) >= certainty)
     if request.precision:
         needed = [_for_precision(request, size, request.precision) for size in sizes]
         answers["draws_for_precision"] = _draws_needed(needed)
@@ -134,7 +134,7 @@ def _plan_unequal(request: PlanRequest) -> Plan:
         needs += [ceil(more) if more <= most else None for more in ends]
         answers["draws_for_completeness"] = _draws_needed(needs)
     if (certainty := request.certainty_of_all) and bounded:
-        more = _first(lambda m: m > most or forecast.unseen(m).chance_of_all(m) >= certainty)
+        more = _bisect(lambda m: m > most or forecast.unseen(m).chance_of_all(m) >= certainty)
         needs.append(more if more <= most else None)
         answers["draws_to_see_all"] = needs[-1]
     if target := request.precision:
@@ -153,14 +153,14 @@ def _outlook(request: PlanRequest, more: int, cases: Unseen) -> dict[str, Estima
     distinct, steps = request.totals[1], 2**50
 
     def new_kinds(level: float) -> int:
-        return _first(lambda new: cases.chance_of_at_most(new, more) >= level)
+        return _bisect(lambda new: cases.chance_of_at_most(new, more) >= level)
 
     def completeness(level: float) -> float:
         def reached(step: int) -> bool:
             new = step / steps * (cases.kinds + distinct) - distinct
             return step >= steps or cases.chance_of_at_most(new, more) >= level
 
-        return _first(reached) / steps
+        return _bisect(reached) / steps
 
     def estimate(means: np.ndarray, quantile: Callable[[float], float]) -> Estimate:
         mean = float(cases.weights @ means)
@@ -199,7 +199,7 @@ def _for_precision(request: PlanRequest, size: int, target: float) -> int | None
         low, high = posterior.interval(request.level)
         return (high - low) / 2 <= target * posterior.quantile(0.5)
 
-    more = _first(enough)
+    more = _bisect(enough)
     return more if draws + more <= MAX_DRAWS else None
 
 
@@ -212,7 +212,7 @@ def _draws_needed(needed: list[int | None]) -> DrawsNeeded:
     return DrawsNeeded(estimate=needed[1], low=min(known, default=None), high=high)
 
 
-def _first(holds: Callable[[int], bool]) -> int:
+def _bisect(holds: Callable[[int], bool]) -> int:
     """The whole number from which on a condition holds, however large."""
     fails, passes = -1, 0
     while not holds(passes):

@@ -21,8 +21,19 @@ def test_blanks_set_the_limits(false):
     if false < 10:
         molecules = found.limit_of_detection.copies_per_well * 20_000
         assert stats.poisson.sf(most, molecules + false / 2) == pytest.approx(0.95, abs=0.001)
-    detected = [fam((droplets(n), SAMPLE), *blanks).detected for n in (most, most + 1)]
-    assert detected == [False, True]
+    near = (fam((droplets(n), SAMPLE), *blanks, max_false_positives=0.02) for n in (most, most + 1))
+    assert [one.detected for one in near] == [False, True]
+
+
+def test_a_contaminated_blank_makes_no_loaded_sample_negative():
+    found = [fam((droplets(n), SAMPLE), (droplets(5000), BLANK)) for n in (0, 4000, 9000)]
+    assert [one.detected for one in found] == [False, None, True]
+
+
+def test_a_blank_s_unread_channel_is_not_called_clean():
+    unread = droplets()
+    unread.calls[0] = -1
+    assert fam((unread, SAMPLE | BLANK), (droplets(), {})).detected is None
 
 
 def test_without_a_blank_a_few_positives_are_left_open():

@@ -43,7 +43,10 @@ def test_spread_between_chips_is_no_difference_between_groups():
 
 
 def test_one_bad_chip_counts_against_its_group():
-    group = compared(film=[0, 0, 0, 0, 0.05]).groups["film"]
+    result = compared(film=[0, 0, 0, 0, 0.05])
+    group, bad = result.groups["film"], result.panels["P4"].contamination
+    assert group.contamination.affected_wells.low >= bad.affected_wells.low > 0
+    assert group.contamination.p_value < 1e-6
     assert group.contamination.rate.estimate == pytest.approx(0.01, abs=0.003)
     assert group.verdict == "inconclusive"
 

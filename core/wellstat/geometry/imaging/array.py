@@ -7,9 +7,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from wellstat.geometry.imaging.filling import Filling
-from wellstat.geometry.imaging.nearby import Nearby, quantile, top_of_lower_level
-from wellstat.geometry.imaging.photometry import Light, Stencil, measure, some
+from wellstat.geometry.imaging.neighbourhoods import Neighbourhoods
+from wellstat.geometry.imaging.photometry import Light, Stencil, measure, subsample
 from wellstat.geometry.imaging.pyramid import Floats, Level, Mask
+from wellstat.geometry.imaging.robust import otsu_threshold, quantile
 from wellstat.schema import InputError
 from wellstat.work import UNWATCHED
 
@@ -24,11 +25,11 @@ class Wells(NamedTuple):
     cell: Floats
     stencil: Stencil
     light: Light
-    nearby: Nearby
+    nearby: Neighbourhoods
     filling: Filling
 
 
-def whole(levels: list[Level], cell: Floats, points: Floats) -> Mask:
+def inside_picture(levels: list[Level], cell: Floats, points: Floats) -> Mask:
     """The wells that the picture's edge does not cut off."""
     (height, width), (across, down) = levels[0].pixels.shape, EDGE * np.hypot(*cell) - 0.5
     x, y = points
@@ -59,7 +60,7 @@ def _is_bright_field(levels: list[Level], wells: Wells) -> bool:
     corners = hull.ravel().astype(np.intp)
     outward = points[:, corners] - points.mean(axis=1, keepdims=True)
     beyond = points[:, corners] + 1.5 * wells.cell @ (outward / np.hypot(*outward))
-    seen = whole(levels, wells.cell, beyond)
+    seen = inside_picture(levels, wells.cell, beyond)
     if seen.sum() < 3:
         return False
     ground = measure(levels, wells.stencil, beyond[:, seen], UNWATCHED)
@@ -76,9 +77,9 @@ def _are_sides_of_rings(wells: Wells) -> bool:
     narrowest, widest = np.linalg.eigvalsh(wells.cell)
     if widest < 1.5 * narrowest:
         return False
-    positive = wells.light.contrast > top_of_lower_level(wells.light.contrast)
+    positive = wells.light.contrast > otsu_threshold(wells.light.contrast)
     if positive.sum() < FEWEST_PAIRED:
         return False
-    nearest = np.asarray(KDTree(wells.points.T).query(some(wells.points[:, positive]).T, 7)[1])
+    nearest = np.asarray(KDTree(wells.points.T).query(subsample(wells.points[:, positive]).T, 7)[1])
     beside, further = positive[nearest[:, 1:3]], positive[nearest[:, 5:]]
     return bool(beside.any(axis=1).mean() > 0.95 and further.mean() < 0.6)

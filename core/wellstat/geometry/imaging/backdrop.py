@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from wellstat.chip import Picture
-from wellstat.geometry.imaging.nearby import quantile
 from wellstat.geometry.imaging.pyramid import Floats, Frame, Level, coarsest
+from wellstat.geometry.imaging.robust import quantile
 
 LONGEST_SIDE = 1000
 MAX_BYTES = 120_000
@@ -33,7 +33,7 @@ def backdrop(layers: list[Layer]) -> Picture:
     def stretched(layer: Layer) -> Frame:
         level = coarsest(layer.levels, step)
         corner = level.from_original(layer.shift + 0.5 / scale - 0.5)
-        pixels = cv2.warpAffine(
+        pixels: Floats = cv2.warpAffine(
             level.pixels.astype(np.float32),
             np.c_[np.eye(2) / (scale * step), corner],
             size,

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.spatial import KDTree
 
-from wellstat.geometry.imaging.nearby import quantile, top_of_lower_level
 from wellstat.geometry.imaging.photometry import Light
 from wellstat.geometry.imaging.pyramid import Floats, Mask
+from wellstat.geometry.imaging.robust import otsu_threshold, quantile
 from wellstat.geometry.imaging.spots import Spots
 from wellstat.schema import InputError
 
@@ -96,7 +96,7 @@ def _has_own_positives(plane: Light, first: Light, top: float) -> bool:
     # It is no steeper than 1, as the first is the brightest plane.
     curve, dim = isotonic_regression(plane.contrast[wells]).x, first.contrast[wells]
     own = plane.contrast[wells] - dim - np.minimum.accumulate(curve - dim)
-    is_upper = own > top_of_lower_level(own)
+    is_upper = own > otsu_threshold(own)
     rise = own - quantile(own[~is_upper], 0.5)
     return _are_many(is_upper & (rise > np.maximum(OWN_DYE * top, 3 * plane.roughness[wells])))
 

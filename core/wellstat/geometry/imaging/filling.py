@@ -4,15 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wellstat.geometry.imaging.nearby import (
-    Nearby,
-    quantile,
-    robust_fit,
-    spread,
-    top_of_lower_level,
-)
+from wellstat.geometry.imaging.neighbourhoods import Neighbourhoods
 from wellstat.geometry.imaging.photometry import Light
 from wellstat.geometry.imaging.pyramid import Floats, Mask
+from wellstat.geometry.imaging.robust import median_sd, otsu_threshold, quantile, robust_fit
 
 FEW = 3  # wells; fewer that differ from the rest may be specks
 # Dark wells are negative if they are over this share, beside two levels of lit wells or one.
@@ -36,17 +31,17 @@ class Filling(NamedTuple):
         return self.negatives_show and not self.has_positives
 
 
-def filling_of(light: Light, nearby: Nearby) -> Filling:
+def filling_of(light: Light, nearby: Neighbourhoods) -> Filling:
     contrast, lit, dark = light.contrast, light.lit(), light.contrast < light.least
     level, none = contrast / nearby.mean(contrast, 8, lit), np.zeros_like(dark)
-    negative = lit & (level <= top_of_lower_level(level[lit]))
+    negative = lit & (level <= otsu_threshold(level[lit]))
     positives = int(np.count_nonzero(lit & ~negative))
     dark_share = quantile(nearby.mean(dark, 4), 0.5)  # which a few unfilled stretches do not move
     if dark_share > (MOST_UNFILLED if positives >= FEW else MOST_IN_A_BLANK):
         return Filling(none, none, False, positives >= FEW)
     logs = np.log(np.maximum(contrast, light.least))
     usual = np.exp(np.minimum(robust_fit(nearby.lamp_terms(), logs, negative), logs.max()))
-    cut = min(FAINT, 1 - 3.5 * spread((contrast / usual)[negative] - 1))
+    cut = min(FAINT, 1 - 3.5 * median_sd((contrast / usual)[negative] - 1))
     faint = contrast + _taken_by_neighbours(light, nearby, negative) < cut * usual
     if positives >= FEW and (faint & ~dark).sum() <= positives:
         return Filling(faint, none, True, True)
@@ -97,7 +92,7 @@ def question(filling: Filling, light: Light) -> str | None:
     return None
 
 
-def _taken_by_neighbours(light: Light, nearby: Nearby, negative: Mask) -> Floats:
+def _taken_by_neighbours(light: Light, nearby: Neighbourhoods, negative: Mask) -> Floats:
     """The contrast that a well loses where bright neighbours light its wall.
 
     Dropping such wells as too faint would leave positives side by side, like a leak.

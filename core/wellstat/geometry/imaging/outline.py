@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from scipy import fft
 
-from wellstat.geometry.imaging.nearby import quantile
 from wellstat.geometry.imaging.photometry import Light
 from wellstat.geometry.imaging.pyramid import Floats, Mask
+from wellstat.geometry.imaging.robust import quantile
 from wellstat.geometry.imaging.sites import Sites
 
 EXPECTED = 15  # lit wells; a line or a disc that should hold this many and holds none is no chance

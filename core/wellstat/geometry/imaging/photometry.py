@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wellstat.geometry.imaging.nearby import core_spread, quantile
 from wellstat.geometry.imaging.pyramid import Floats, Frame, Level, Mask, coarsest
+from wellstat.geometry.imaging.robust import quantile, quartile_sd
 from wellstat.jit import kernel
 from wellstat.work import Work
 
@@ -58,7 +58,8 @@ def stencil_of(
         steps = np.linalg.solve(cell, np.linalg.inv(waves)) @ [[1, 0, 1, 1], [0, 1, 1, -1]]
         reach = 1 / np.abs(_OUTWARD.T @ steps / (steps**2).sum(axis=0)).max(axis=1)
     offsets = cell @ (_OUTWARD * _RADII * reach)
-    level, points = coarsest(levels, np.linalg.eigvalsh(cell)[0] / PIXELS_A_PITCH), some(points)
+    level = coarsest(levels, np.linalg.eigvalsh(cell)[0] / PIXELS_A_PITCH)
+    points = subsample(points)
     samples = _sample(level, points, offsets)
     samples -= _midmean(samples[:, WALL])[:, None]
     samples /= np.maximum(samples[:, MIDDLE].mean(axis=1, keepdims=True), 1e-9)
@@ -69,7 +70,7 @@ def stencil_of(
     walls = points + offsets[:, WALL].take(np.arange(points.shape[1]), axis=1, mode="wrap")
     pixels = level.to_original(np.rint(level.from_original(walls)))
     square = _sample(level, pixels, level.step * np.array([[0, 1, 0, 1], [0, 0, 1, 1]]))
-    noise = core_spread(square @ np.array([0.5, -0.5, -0.5, 0.5]))
+    noise = quartile_sd(square @ np.array([0.5, -0.5, -0.5, 0.5]))
     return Stencil(offsets, level.step, shape / shape[: WALL.start].max(), noise)
 
 
@@ -100,7 +101,7 @@ def measure(levels: list[Level], stencil: Stencil, points: Floats, work: Work) -
     return Light(contrast, wall, roughness, max(SHOWS * quantile(roughness, 0.4), floor))
 
 
-def some(points: Floats) -> Floats:
+def subsample(points: Floats) -> Floats:
     """Enough points to average over, spread over the whole picture."""
     count = points.shape[1]
     return points[:, np.random.default_rng(0).choice(count, min(count, MODEL_WELLS), False)]

@@ -4,11 +4,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from wellstat.geometry.imaging import outline
-from wellstat.geometry.imaging.array import Wells, refuse_lookalikes, whole
+from wellstat.geometry.imaging.array import Wells, inside_picture, refuse_lookalikes
 from wellstat.geometry.imaging.filling import filling_of
-from wellstat.geometry.imaging.nearby import Nearby, quantile
-from wellstat.geometry.imaging.photometry import Light, Stencil, measure, some, stencil_of
+from wellstat.geometry.imaging.neighbourhoods import Neighbourhoods
+from wellstat.geometry.imaging.photometry import Light, Stencil, measure, stencil_of, subsample
 from wellstat.geometry.imaging.pyramid import Floats, Level, Mask
+from wellstat.geometry.imaging.robust import quantile
 from wellstat.geometry.imaging.sites import FEWEST_SPOTS, Sites, fit_sites
 from wellstat.geometry.imaging.spectrum import LARGE_TILE, Peaks, lattice_guesses, spectral_peaks
 from wellstat.geometry.imaging.spots import Spots, cell_of, find_spots, holes_among
@@ -68,7 +69,7 @@ def _try_guess(levels: list[Level], waves: Floats, work: Work) -> Wells | None:
 
 
 def _at_sites(levels: list[Level], cell: Floats, sites: Sites, work: Work) -> Wells | None:
-    in_picture = whole(levels, cell, sites.points)
+    in_picture = inside_picture(levels, cell, sites.points)
     points = sites.points.reshape(2, -1).compress(in_picture.ravel(), axis=1)
     stencil = stencil_of(levels, cell, sites.bright, sites.waves)
     if stencil is None or points.shape[1] < FEWEST_SPOTS:
@@ -97,10 +98,10 @@ def _stray_share(levels: list[Level], wells: Wells, spots: Spots, on_site: Mask)
     lit = wells.light.lit()
     count = 2 * np.count_nonzero(lit)
     off = spots.points[:, :count].compress(~on_site[:count], axis=1)
-    off = off.compress(whole(levels, wells.cell, off), axis=1)
+    off = off.compress(inside_picture(levels, wells.cell, off), axis=1)
     if not off.size:
         return 0
-    light = measure(levels, wells.stencil, some(off), UNWATCHED)
+    light = measure(levels, wells.stencil, subsample(off), UNWATCHED)
     dimmest = max(0.7 * quantile(wells.light.contrast[lit], 0.1), 2 * wells.light.least)
     alike = outline.well_like(light, wells.light, slack=1.7) & (light.contrast > dimmest)
     return float(alike.mean() * off.shape[1] / lit.sum())
@@ -111,7 +112,7 @@ def _at_spots(levels: list[Level], cell: Floats, work: Work) -> Wells | None:
     if cell[0, 1] or cell[0, 0] != cell[1, 1]:
         return None  # only a fitted lattice can vouch for a stretched guess
     points = find_spots(levels, cell, work.part(0, 0.5), sharp=True).points
-    points = points.compress(whole(levels, cell, points), axis=1)
+    points = points.compress(inside_picture(levels, cell, points), axis=1)
     if points.shape[1] < FEWEST_SPOTS:
         return None
     stencil = stencil_of(levels, cell, points[:, : points.shape[1] // 10], None)
@@ -124,7 +125,7 @@ def _at_spots(levels: list[Level], cell: Floats, work: Work) -> Wells | None:
     if kept.sum() < FEWEST_SPOTS or quantile(light.contrast[kept], 0.1) < 1.3 * light.least:
         return None  # the dimmest wells are near the noise, so some are lost in it
     # Bright droplets outshine the wall of a dim one that they touch, but its middle is as bright.
-    nearby, middle = Nearby(points, cell), light.contrast + light.wall
+    nearby, middle = Neighbourhoods(points, cell), light.contrast + light.wall
     dim = kept & (light.contrast <= quantile(light.contrast[kept], 0.5))
     half_lit = nearby.mean(middle - 0.5 * light.contrast, 2, dim)
     outshone = nearby.greatest(light.contrast * kept) > 2 * quantile(light.contrast[dim], 0.5)
@@ -156,7 +157,7 @@ def _wells(
     if lit.sum() < max(FEWEST_SPOTS, 0.7 * stand_out.sum()):
         return None
     points = points.compress(kept, axis=1)
-    nearby = Nearby(points, cell)
+    nearby = Neighbourhoods(points, cell)
     filling = filling_of(light, nearby)
     misfit = max(quantile(light.roughness, 0.5), quantile(light.roughness[lit], 0.5))
     most = MISFIT_OF_NEGATIVES if filling.negatives_show else MISFIT_OF_POSITIVES

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy import fft
 from scipy.special import digamma, gammainccinv
 
-from wellstat.geometry.imaging.nearby import quantile
 from wellstat.geometry.imaging.pyramid import Floats, Frame, Level
 
 # Small tiles are quick and bear distortion. Large ones find a lattice from a few bright wells.
@@ -90,8 +90,9 @@ def _peaks_of(level: Level, size: int, lowest: float) -> Peaks:
     is_peak = log_power == cv2.dilate(log_power, np.ones((5, 5), np.uint8))
     # The mean power of noise follows a gamma law.
     excess = prominence - np.log(gammainccinv(tiles, FALSE_PEAK)) + digamma(tiles)
-    is_peak[[0, -1]] = is_peak[:, [0, -1]] = False
-    row, column = np.divmod(np.flatnonzero(is_peak & (excess > 0)), size)
+    is_peak &= excess > 0
+    row, column = np.nonzero(is_peak[1:-1, 1:-1])
+    row, column = row + 1, column + 1
     top = log_power[row, column]
     x = column + vertex(log_power[row, column - 1], top, log_power[row, column + 1])
     y = row + vertex(log_power[row - 1, column], top, log_power[row + 1, column])
@@ -126,13 +127,13 @@ def _mean_power(pixels: Frame, size: int) -> tuple[Floats, int]:
         tiles.sort(key=lambda tile: -cv2.norm(tile[:-3:4, :-3], tile[3::4, 3:], cv2.NORM_L1))
         ranks = np.arange(TILES) + np.geomspace(1, len(tiles) - TILES + 1, TILES).astype(int) - 1
         tiles = [tiles[rank] for rank in ranks]
+    stack = np.array(tiles, np.float32)
+    # A square root keeps dust and captions from drowning the wells.
+    stack -= np.median(stack[:, ::8, ::8], axis=(1, 2), keepdims=True)
+    stack = np.copysign(np.sqrt(np.abs(stack)), stack)
+    stack -= stack.mean(axis=(1, 2), keepdims=True)
     window = np.outer(_taper(height), _taper(width))
-    window /= window.sum()
-    padded, squares = np.zeros((size, size), np.float32), np.zeros((size, size, 2), np.float32)
-    for tile in tiles:  # one at a time, so that the work stays in the cache
-        values = tile - np.float32(quantile(tile[::8, ::8].ravel(), 0.5))
-        # A signed square root keeps dust and captions from drowning the wells.
-        values /= np.sqrt(np.abs(values) + 1e-30)
-        padded[:height, :width] = (values - values.mean()) * window
-        cv2.accumulateSquare(cv2.dft(padded, flags=cv2.DFT_COMPLEX_OUTPUT), squares)
-    return np.fft.fftshift(squares[..., 0] + squares[..., 1]) / len(tiles), len(tiles)
+    stack *= window / window.sum()
+    half = (np.abs(fft.rfft2(stack, (size, size))) ** 2).mean(axis=0)
+    mirrored = np.roll(half[::-1, -2:0:-1], 1, axis=0)
+    return fft.fftshift(np.hstack([half, mirrored])), len(tiles)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from wellstat.geometry.imaging.nearby import quantile
 from wellstat.geometry.imaging.pyramid import Floats, Frame, Level, coarsest
+from wellstat.geometry.imaging.robust import quantile
 from wellstat.geometry.imaging.spectrum import vertex
 from wellstat.work import Work
 
