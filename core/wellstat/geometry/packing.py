@@ -21,7 +21,7 @@ def pack(points: Points, patches: Patches, cell: UnitCell) -> tuple[Lattice, Int
     sizes = np.bincount(patch)
     main = sizes.argmax()
     sums = (np.bincount(patch, z.real) + 1j * np.bincount(patch, z.imag) for z in patches.frames.T)
-    means = np.transpose([total / sizes for total in sums])
+    means: Points = np.transpose([total / sizes for total in sums])
 
     # Any two walls that follow each other can serve as the steps along a line and to the next.
     bases = np.vstack([np.stack([walls, np.roll(walls, way, 0)], 1) for way in (1, -1)])
