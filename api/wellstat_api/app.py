@@ -14,13 +14,13 @@ from starlette.routing import Match
 
 from wellstat import __version__
 from wellstat.richness.simulation import warm_up
-from wellstat_api.guards import Guard
+from wellstat_api.access import AccessCheck
 from wellstat_api.offload import warm_helpers
 from wellstat_api.openapi import complete_openapi, refusals
 from wellstat_api.problems import ANSWERED_ERRORS, answer_error
+from wellstat_api.request_log import RequestLog
 from wellstat_api.routes import chips, fits, health, jobs, reports, richness
 from wellstat_api.scratch import prepare_scratch
-from wellstat_api.tracing import Trace
 from wellstat_api.web import routes as web
 from wellstat_worker.settings import Settings
 from wellstat_worker.store import Store
@@ -33,7 +33,7 @@ def create_app(settings: Settings) -> FastAPI:
         summary="Pool richness and leak-corrected concentrations for microwell plates and chips.",
         responses=refusals("4XX", "5XX"),
         lifespan=_lifespan,
-        middleware=[Middleware(Trace), Middleware(Guard, settings)],
+        middleware=[Middleware(RequestLog), Middleware(AccessCheck, settings)],
         exception_handlers={**dict.fromkeys(ANSWERED_ERRORS, answer_error), 405: _wrong_method},
         generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,

@@ -25,13 +25,9 @@ from wellstat_api.data_folder import (
     private_redis,
     reaching,
 )
-from wellstat_worker.inputs import READINGS, further_parts, input_fields, read_input
-from wellstat_worker.records import (
-    READABLE_FORMATS,
-    UnavailableError,
-    blocking_client,
-    blocking_script,
-)
+from wellstat_worker.input_parts import READINGS, further_parts, input_fields, read_input
+from wellstat_worker.records import READABLE_FORMATS
+from wellstat_worker.script import UnavailableError, blocking_client, blocking_script
 from wellstat_worker.settings import Settings
 
 MARK = b"wellstat backup 1"

@@ -7,15 +7,14 @@ import asyncio
 import io
 import math
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import BinaryIO, TypeVar
 
 from anyio import to_thread
-from fastapi import Request, Response
-from fastapi.routing import APIRoute
+from fastapi import Request
 
 from wellstat.json_input import has_few_values, parse_json
 from wellstat.schema import Model
@@ -72,26 +71,13 @@ async def with_body(
         return await offload(_use, use, body, large=large or body.size > LARGE_BODY_BYTES)
 
 
-class SmallBodyRoute(APIRoute):
-    """FastAPI validates the body, once it has been received within the limits and parsed."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_received(request: Request) -> Response:
-            async with _received(request, JSON, IN_MEMORY_BYTES) as body:
-                received = _ReceivedRequest(request, body.read())
-            return await handle(received)
-
-        return handle_received
-
-
-class _ReceivedRequest(Request):
-    def __init__(self, request: Request, content: bytes) -> None:
-        super().__init__(request.scope, request.receive)
-        if not has_few_values(content):
+async def small_body(request: Request, model: type[Parsed]) -> Parsed:
+    """For a call that takes only a few settings."""
+    async with _received(request, JSON, IN_MEMORY_BYTES) as body:
+        if not has_few_values(body.read()):
             raise ProblemError(413, "too_large", "This call takes a few settings. Send less.")
-        self._body, self._json = content, parse_json(content)  # where Starlette keeps them
+        with refusing_invalid():
+            return body.parsed(model)
 
 
 def _use(use: Callable[[Body], Outcome], body: Body) -> Outcome:
@@ -120,9 +106,13 @@ async def _received(
             yield Body(head, content_type, len(head))
             return
         async with scratch_file(owner) as path:
-            size = await to_thread.run_sync(append, path, head)
+            size, unwritten = 0, bytearray(head)
             async for chunk in chunks:
-                size += await to_thread.run_sync(append, path, chunk)
+                if len(unwritten) > IN_MEMORY_BYTES:  # a trip to a thread costs more than a chunk
+                    size += await to_thread.run_sync(append, path, unwritten)
+                    unwritten.clear()
+                unwritten += chunk
+            size += await to_thread.run_sync(append, path, unwritten)
             yield Body(path, content_type, size)
     finally:
         state.bytes_in_memory[owner] -= len(head)

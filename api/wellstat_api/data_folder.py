@@ -19,7 +19,7 @@ from pydantic import SecretStr
 
 from wellstat.schema import InputError
 from wellstat_worker.processes import ChildProcesses
-from wellstat_worker.records import blocking_client
+from wellstat_worker.script import blocking_client
 from wellstat_worker.settings import Settings
 
 SOCKET, LOCK, REDIS_LOG = "redis.sock", "wellstat.lock", "redis.log"

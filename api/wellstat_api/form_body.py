@@ -1,26 +1,25 @@
 """A multipart body: a file or a run's files, perhaps a layout, and the options as form fields."""
 
-import asyncio
 import io
+import itertools
 import json
 import re
 import zipfile
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from os.path import commonprefix
-from typing import Any, BinaryIO
+from typing import Any, cast
 
-from starlette.datastructures import Headers, UploadFile
-from starlette.formparsers import MultiPartException, MultiPartParser
+from python_multipart import multipart
+from python_multipart.exceptions import FormParserError
 
 from wellstat.json_input import parse_json
 from wellstat.schema import InputError
+from wellstat_api.bodies import FORM, Body
 from wellstat_api.problems import invalid_field
-from wellstat_api.scratch import needing_room
 
 MAX_FILES = 2000  # a file for each panel of the largest plate, and some more
-MAX_FIELDS = 200
-MAX_FIELD_BYTES = 2**16
+_LIMITS = {"MAX_FIELDS": 200, "MAX_FIELD_SIZE": 2**16, "MAX_MEMORY_FILE_SIZE": None}
 OBJECT_FIELDS = ("metadata", "published", "abc", "layout", "prior")
 FILE_FIELDS = ("file", "layout")
 LIST_FIELDS = ("channels", "linked")
@@ -51,14 +50,14 @@ def as_form(schema: dict[str, Any]) -> None:
     schema["properties"] = {"file": {}} | schema["properties"]  # shown first
 
 
-def parse_form(body: BinaryIO, content_type: str) -> tuple[str, dict[str, Any]]:
+def parse_form(body: Body) -> tuple[str, dict[str, Any]]:
     """The file's name, and the fields, where a file stands as its content."""
     try:
-        with needing_room():  # the parser keeps a large file on disk
-            files, texts = asyncio.run(_parts(body, content_type))
-    except MultiPartException as error:
+        files, texts = _parts(body)
+    except FormParserError as error:
         raise InputError(
-            f"The form cannot be read: {error.message} Send a `file`, and options as text fields."
+            f"The form cannot be read: {str(error).rstrip('.')}. "
+            "Send a `file`, and options as text fields."
         ) from None
     if "file" not in files:
         raise invalid_field("file", "Attach the file here, as `curl -F file=@chip.csv` does.")
@@ -96,30 +95,36 @@ def _as_one(files: list[File]) -> File:
     return f"{shared or min(names)} ({len(files)} files)", packed.getvalue()
 
 
-async def _parts(
-    body: BinaryIO, content_type: str
-) -> tuple[dict[str, list[File]], list[tuple[str, str]]]:
-    async def chunks() -> AsyncGenerator[bytes, None]:
-        while chunk := body.read(2**20):
-            yield chunk
+def _parts(body: Body) -> tuple[dict[str, list[File]], list[tuple[str, str]]]:
+    files: dict[str, list[File]] = {}
+    texts = []
 
-    form = await MultiPartParser(
-        Headers({"content-type": content_type}),
-        chunks(),
-        max_files=MAX_FILES,
-        max_fields=MAX_FIELDS,
-        max_part_size=MAX_FIELD_BYTES,
-    ).parse()
+    def on_field(field: multipart.Field) -> None:
+        texts.append((_decoded(field.field_name), _decoded(field.value)))
+
+    def on_file(file: multipart.File) -> None:
+        if next(count) > MAX_FILES:
+            raise FormParserError(f"It has over {MAX_FILES:,} files")
+        # A browser sends a box in which no file was chosen as an empty file without a name.
+        if file.size or file.file_name:
+            sent = _decoded(file.file_name) or "file", cast(io.BytesIO, file.file_object).getvalue()
+            files.setdefault(_decoded(file.field_name), []).append(sent)
+
+    count = itertools.count(1)
+    boundary = multipart.parse_options_header(body.content_type)[1].get(b"boundary")
+    parser = multipart.FormParser(FORM, on_field, on_file, boundary=boundary, config=_LIMITS)
+    with body.open() as stream:
+        while chunk := stream.read(2**20):
+            parser.write(chunk)
+    parser.finalize()
+    return files, texts
+
+
+def _decoded(text: bytes | None) -> str:
     try:
-        texts = [(field, text) for field, text in form.multi_items() if isinstance(text, str)]
-        files: dict[str, list[File]] = {}
-        for field, sent in form.multi_items():
-            # A browser sends a box in which no file was chosen as an empty file without a name.
-            if isinstance(sent, UploadFile) and (sent.size or sent.filename):
-                files.setdefault(field, []).append((sent.filename or "file", await sent.read()))
-        return files, texts
-    finally:
-        await form.close()
+        return (text or b"").decode()
+    except UnicodeDecodeError:
+        return (text or b"").decode("latin-1")
 
 
 def _add(fields: dict[str, Any], field: str, text: str) -> None:

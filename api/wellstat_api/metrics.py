@@ -1,7 +1,9 @@
 """Prometheus metrics: this process's requests, and the jobs of the whole service."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -21,54 +23,43 @@ REQUEST_SECONDS = Histogram(
 
 def exposition(stats: Stats | None) -> bytes:
     """`stats` is None while the store does not answer."""
-    return generate_latest(_PROCESS) + generate_latest(_Jobs(stats))
+    store = SimpleNamespace(collect=lambda: _store_metrics(stats))
+    return generate_latest(_PROCESS) + generate_latest(store)
 
 
-@dataclass(frozen=True)
-class _Jobs:
-    stats: Stats | None
-
-    def collect(self) -> Iterator[Metric]:
-        stats = self.stats
-        yield GaugeMetricFamily("wellstat_store_up", "1 if Redis answers.", stats is not None)
-        if stats is None:
-            return
-        for name, field, text in (
-            ("queued_jobs", "queued", "Jobs that wait for a worker."),
-            ("oldest_queued_seconds", "oldest_seconds", "The longest wait among them."),
-            ("workers", "workers", "Workers that checked in lately."),
-        ):
-            values = {lane: getattr(of, field) for lane, of in stats.lanes.items()}
-            yield _gauge(name, text, "lane", values)
-        yield _gauge("jobs", "Stored jobs.", "status", stats.jobs)
-        ended = CounterMetricFamily("wellstat_jobs_ended", "Jobs ended.", labels=["kind", "status"])
-        for labels, count in stats.ended.items():
-            ended.add_metric(labels, count)
-        yield ended
-        yield _counter("job_seconds", "Time spent running jobs.", "kind", stats.seconds)
-        yield CounterMetricFamily("wellstat_attempts_lost", "Runs cut off.", stats.lost)
-        yield _counter("webhooks", "Webhooks settled.", "status", stats.webhooks)
-        for name, text, value in (
-            ("webhooks_pending", "Webhooks still to send.", stats.webhooks_pending),
-            ("store_full", "1 while new jobs are refused for memory or disk.", stats.full),
-            ("store_memory_bytes", "Memory that Redis uses.", stats.memory_bytes),
-            ("store_memory_limit_bytes", "Its maxmemory, or 0.", stats.memory_limit_bytes),
-            ("disk_free_bytes", "Free in the data folder.", stats.disk_free_bytes),
-            ("disk_reserve_bytes", "With less free, jobs are refused.", stats.disk_reserve_bytes),
-        ):
-            if value is not None:
-                yield GaugeMetricFamily(f"wellstat_{name}", text, value)
+def _store_metrics(stats: Stats | None) -> Iterator[Metric]:
+    yield _gauge("store_up", "1 if Redis answers.", stats is not None)
+    if stats is None:
+        return
+    yield _gauge("queued_jobs", "Jobs that wait for a worker.", stats.queued, "lane")
+    yield _gauge("oldest_queued_seconds", "Their longest wait.", stats.oldest_seconds, "lane")
+    yield _gauge("workers", "Workers that checked in lately.", stats.workers, "lane")
+    yield _gauge("jobs", "Stored jobs.", stats.jobs, "status")
+    yield _counter("jobs_ended", "Jobs ended.", stats.ended, "kind", "status")
+    yield _counter("job_seconds", "Time spent running jobs.", stats.seconds, "kind")
+    yield _counter("attempts_lost", "Runs cut off.", stats.lost)
+    yield _counter("webhooks", "Webhooks settled.", stats.webhooks, "status")
+    yield _gauge("webhooks_pending", "Webhooks still to send.", stats.webhooks_pending)
+    yield _gauge("store_full", "1 while new jobs are refused for memory or disk.", stats.full)
+    yield _gauge("store_memory_bytes", "Memory that Redis uses.", stats.memory_bytes)
+    yield _gauge("store_memory_limit_bytes", "Its maxmemory, or 0.", stats.memory_limit_bytes)
+    yield _gauge("disk_reserve_bytes", "Less free refuses new jobs.", stats.disk_reserve_bytes)
+    if stats.disk_free_bytes is not None:
+        yield _gauge("disk_free_bytes", "Free in the data folder.", stats.disk_free_bytes)
 
 
-def _gauge(name: str, text: str, label: str, values: Mapping[str, float]) -> Metric:
-    return _filled(GaugeMetricFamily(f"wellstat_{name}", text, labels=[label]), values)
+def _metric(
+    family: type[GaugeMetricFamily | CounterMetricFamily],
+    name: str,
+    text: str,
+    values: float | Mapping[Any, float],
+    *labels: str,
+) -> Metric:
+    """With several labels, each key of `values` is a tuple."""
+    metric = family(f"wellstat_{name}", text, labels=labels)
+    for key, value in values.items() if isinstance(values, Mapping) else [((), values)]:
+        metric.add_metric([key] if len(labels) == 1 else key, value)
+    return metric
 
 
-def _counter(name: str, text: str, label: str, values: Mapping[str, float]) -> Metric:
-    return _filled(CounterMetricFamily(f"wellstat_{name}", text, labels=[label]), values)
-
-
-def _filled(family: GaugeMetricFamily | CounterMetricFamily, values: Mapping[str, float]) -> Metric:
-    for label, value in values.items():
-        family.add_metric([label], value)
-    return family
+_gauge, _counter = partial(_metric, GaugeMetricFamily), partial(_metric, CounterMetricFamily)

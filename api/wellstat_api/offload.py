@@ -5,6 +5,7 @@ dies; and one that dies is replaced at the next call.
 """
 
 import asyncio
+import gc
 import importlib
 import os
 import threading
@@ -17,7 +18,6 @@ from typing import TypeVar, TypeVarTuple
 
 import anyio
 from anyio import to_process
-from anyio.lowlevel import RunVar
 
 from wellstat_api.problems import RETRY_SOON, ProblemError
 
@@ -37,7 +37,7 @@ _GAVE_UP = "The work ran out of time or memory. Try again; if it recurs, send le
 Arguments = TypeVarTuple("Arguments")
 Outcome = TypeVar("Outcome")
 
-_large_work: RunVar[asyncio.Lock] = RunVar("large_work")
+_large_work = asyncio.Lock()
 
 
 class HelperCrashError(ProblemError):
@@ -51,7 +51,7 @@ async def offload(
 
     `large` calls take turns, which caps their memory and keeps a helper free for the rest.
     """
-    async with _large_work.get() if large else nullcontext():
+    async with _large_work if large else nullcontext():
         with anyio.move_on_after(TIME_LIMIT_SECONDS):
             for attempt in range(1, ATTEMPTS + 1):
                 try:
@@ -64,7 +64,6 @@ async def offload(
 
 @asynccontextmanager
 async def warm_helpers() -> AsyncIterator[None]:
-    _large_work.set(asyncio.Lock())
     to_process.current_default_process_limiter().total_tokens = HELPERS
     await _warm_all()
     keeper = asyncio.create_task(_keep_warm())
@@ -109,8 +108,9 @@ async def _keep_warm() -> None:
 @cache
 def _warm() -> None:
     _end_with_the_api()
-    from wellstat_worker.kernels import load_kernels
+    from wellstat_worker.kernels import load_kernels  # not in the API's own process
 
     load_kernels(with_pictures=False)
     for module in PRELOADED:
         importlib.import_module(module)
+    gc.freeze()  # else each full collection walks every loaded library

@@ -1,14 +1,12 @@
 """What FastAPI cannot see for itself: large bodies, forms, refusals and keys."""
 
-import warnings
 from typing import Any
 
 from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
-from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from wellstat.schema import Model
-from wellstat_api.guards import is_open
+from wellstat_api.access import is_open
 from wellstat_api.problems import MEDIA_TYPE, Problem
 
 REFERENCE = "#/components/schemas/{model}"
@@ -44,10 +42,7 @@ def body_of(model: type[Model], media_type: str) -> dict[str, Any]:
 
 def complete_openapi(app: FastAPI) -> None:
     """Add the models above, and keys. FastAPI keeps the document that it made."""
-    # FastAPI hides this false warning about its body parameters, but our models are built later.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UnsupportedFieldAttributeWarning)
-        document = app.openapi()
+    document = app.openapi()
     models = sorted(_MODELS, key=lambda model: model.__name__)
     _, added = models_json_schema([(m, "validation") for m in models], ref_template=REFERENCE)
     document["components"] = {

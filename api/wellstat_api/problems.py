@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
 from wellstat.schema import InputError, Model, TooLargeError
-from wellstat_worker.records import UnavailableError
+from wellstat_worker.script import UnavailableError
 from wellstat_worker.store import QueueFullError, UnknownJobError
 
 MEDIA_TYPE = "application/problem+json"
@@ -136,8 +136,6 @@ def _mend(fault: Mapping[str, Any]) -> str:
         case "value_error":
             return str(fault["ctx"]["error"])
         case "model_type" | "model_attributes_type":
-            return "Send a JSON object."
-        case "missing" if not fault["loc"]:
             return "Send a JSON object."
         case "missing":
             return "This field is required; add it."

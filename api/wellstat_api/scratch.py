@@ -58,8 +58,8 @@ async def scratch_file(owner: str) -> AsyncIterator[Path]:
             await to_thread.run_sync(path.unlink, True)  # freeing its pages takes a while
 
 
-def append(path: Path, content: bytes) -> int:
-    with needing_room(), path.open("ab") as file:
+def append(path: Path, content: bytes | bytearray) -> int:
+    with _needing_room(), path.open("ab") as file:
         return file.write(content)
 
 
@@ -98,14 +98,14 @@ def _chunks(file: BinaryIO) -> Iterator[bytes]:
 
 
 def _create() -> Path:
-    with needing_room():
+    with _needing_room():
         descriptor, name = tempfile.mkstemp(prefix=PREFIX)  # private to this user
     os.close(descriptor)
     return Path(name)
 
 
 @contextmanager
-def needing_room() -> Iterator[None]:
+def _needing_room() -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -13,10 +13,10 @@ import uvicorn
 from fastapi import FastAPI
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from wellstat_api.access import check_binding
 from wellstat_api.app import create_app
-from wellstat_api.guards import check_binding
 from wellstat_api.problems import ProblemError
-from wellstat_worker.records import check_permissions
+from wellstat_worker.script import check_permissions
 from wellstat_worker.settings import Settings
 
 MAX_HEADER_BYTES = 2**16

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from wellstat.schema import Model
 from wellstat_api.problems import ProblemError
+from wellstat_worker.job_input import JobInput
 from wellstat_worker.jobs import Job, Metadata, StoredJob
-from wellstat_worker.kinds import JobInput
 from wellstat_worker.store import Store
 
 Part = TypeVar("Part", bound=Model)

@@ -11,14 +11,9 @@ import click
 
 from wellstat.schema import InputError
 from wellstat_api.data_folder import data_folder, keep_link, private_redis
+from wellstat_worker.check_in import CHECK_IN_SECONDS, process_name, worker_is_up
 from wellstat_worker.processes import ChildProcesses
-from wellstat_worker.records import (
-    CHECK_IN_SECONDS,
-    UnavailableError,
-    blocking_script,
-    process_name,
-    worker_is_up,
-)
+from wellstat_worker.script import UnavailableError, blocking_script
 from wellstat_worker.settings import Settings
 
 

@@ -1,6 +1,5 @@
 import asyncio
 import http.client
-import io
 import json
 import os
 import time
@@ -15,6 +14,7 @@ from fastapi.routing import iter_route_contexts
 
 from tests.api.calls import JSON, KEYS, grid, problem_of
 from tests.processes import until
+from wellstat.schema import InputError
 from wellstat_api import bodies, scratch
 from wellstat_api.app import create_app
 from wellstat_api.form_body import parse_form
@@ -113,8 +113,7 @@ def test_a_sender_must_keep_pace_however_long_it_takes_in_all(monkeypatch, chunk
 def test_no_route_leaves_fastapi_to_receive_its_body():
     routes = list(iter_route_contexts(create_app(Settings()).routes))
     assert "/v1/fits" in [route.path for route in routes]
-    declared = [route.original_route for route in routes if getattr(route, "body_field", None)]
-    assert {type(route) for route in declared} == {bodies.SmallBodyRoute}
+    assert not [route.path for route in routes if getattr(route, "body_field", None)]
 
 
 def test_a_small_body_is_held_to_the_same_rules(client):
@@ -167,9 +166,26 @@ def test_no_room_for_scratch_is_a_503(tmp_path):
     assert (refusal.value.status_code, refusal.value.code) == (503, "unavailable")
 
 
-def test_no_room_for_an_uploaded_file_is_a_503(tmp_path, monkeypatch):
+def form(*parts):
+    start = b'--b\r\nContent-Disposition: form-data; name="%b"%b\r\n\r\n%b\r\n'
+    content = b"".join(start % part for part in parts) + b"--b--"
+    return bodies.Body(content, f"{bodies.FORM}; boundary=b", len(content))
+
+
+def test_a_form_needs_no_temporary_file_and_may_be_in_latin_1(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
-    start = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n'
-    with pytest.raises(ProblemError) as refusal:
-        parse_form(io.BytesIO(start + bytes(2**21) + b"\r\n--b--"), f"{bodies.FORM}; boundary=b")
-    assert refusal.value.status_code == 503
+    sent = form((b"file", b'; filename="Pr\xf8ve"', bytes(2**21)), (b"panel", b"", "ø".encode()))
+    assert parse_form(sent) == ("Prøve", {"file": bytes(2**21), "panel": "ø"})
+
+
+@pytest.mark.parametrize(
+    ("parts", "words"),
+    [
+        ([(b"file", b'; filename=""', b"")] * 2001, "2,000 files"),
+        ([(b"panel", b"", b"")] * 201, "Too many fields"),
+        ([(b"panel", b"", bytes(2**16 + 1))], "maximum size"),
+    ],
+)
+def test_a_form_past_its_limits_is_refused(parts, words):
+    with pytest.raises(InputError, match=words):
+        parse_form(form(*parts))

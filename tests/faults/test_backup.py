@@ -15,7 +15,7 @@ from tests.worker.receiver import WEBHOOKS
 from wellstat.schema import InputError
 from wellstat_api.backup import back_up, restore_from
 from wellstat_worker.jobs import JobFilter
-from wellstat_worker.records import blocking_script
+from wellstat_worker.script import blocking_script
 from wellstat_worker.settings import Settings
 from wellstat_worker.store import Store
 

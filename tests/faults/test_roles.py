@@ -10,7 +10,7 @@ import redis
 
 from tests.faults.caller import ENDLESS, SLOW, SMALL, Caller
 from tests.processes import environment, start_api, start_redis, start_worker, until, wellstat
-from wellstat_worker.records import ACL_RULES
+from wellstat_worker.script import ACL_RULES
 
 pytestmark = pytest.mark.slow
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.processes import start_redis
-from wellstat_worker.records import Script, blocking_script
+from wellstat_worker.script import Script, blocking_script
 from wellstat_worker.settings import Settings
 from wellstat_worker.store import Store
 
@@ -38,4 +38,4 @@ def script(settings):
 async def async_script(settings):
     script = Script(settings)
     yield script
-    await script.close()
+    await script.redis.aclose()

@@ -5,7 +5,7 @@ import numpy as np
 from wellstat.chip import Chip
 from wellstat.contamination.options import FitOptions
 from wellstat_worker.attempt import Attempt
-from wellstat_worker.kinds import pack
+from wellstat_worker.job_input import pack
 
 
 def chip(side=20, channels=2, seed=0):

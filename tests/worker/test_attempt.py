@@ -7,8 +7,9 @@ from structlog.testing import capture_logs
 from tests.worker.jobs import FIT, claim, run_next, submit
 from wellstat.contamination.options import FitOptions
 from wellstat_worker.attempt import MAX_RESULT_BYTES, Attempt
+from wellstat_worker.compute import Computed
+from wellstat_worker.job_input import pack
 from wellstat_worker.job_process import share_of_cores
-from wellstat_worker.kinds import Computed, pack
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
@@ -33,7 +34,7 @@ async def test_a_job_that_raises_fails_at_once_with_a_reason(
 @pytest.mark.parametrize(
     ("outcome", "code"),
     [
-        (lambda *_: Computed(bytes(MAX_RESULT_BYTES + 1), None), "invalid_input"),
+        (lambda *_: Computed(bytes(MAX_RESULT_BYTES + 1)), "invalid_input"),
         (MemoryError, "out_of_memory"),
         (KeyError("a patient's name"), "internal_error"),
     ],

@@ -9,8 +9,8 @@ import pytest
 from tests.worker.jobs import FIT, PLATE, chip, run_next, submit
 from wellstat.contamination.options import FitOptions
 from wellstat.schema import Source
+from wellstat_worker.job_input import pack
 from wellstat_worker.jobs import JobFilter
-from wellstat_worker.kinds import pack
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 

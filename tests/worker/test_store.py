@@ -11,9 +11,9 @@ import redis
 from tests.worker.jobs import FIT, PLATE, chip, claim, finish, submit
 from wellstat.contamination.options import FitOptions
 from wellstat.schema import InputError
+from wellstat_worker.job_input import pack
 from wellstat_worker.jobs import Job, JobFilter
-from wellstat_worker.kinds import pack
-from wellstat_worker.records import UnavailableError
+from wellstat_worker.script import UnavailableError
 from wellstat_worker.settings import TIMEOUT_SECONDS
 from wellstat_worker.store import QueueFullError, Store, UnknownJobError
 from wellstat_worker.sweeper import sweep

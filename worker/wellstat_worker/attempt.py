@@ -10,12 +10,12 @@ import structlog
 
 from wellstat.schema import InputError, TooLargeError
 from wellstat.work import Work
-from wellstat_worker.inputs import further_parts, input_fields, read_input
-from wellstat_worker.jobs import JobError
-from wellstat_worker.kinds import Kind, compute
-from wellstat_worker.listing import verdict_fields
+from wellstat_worker.compute import compute
+from wellstat_worker.input_parts import further_parts, input_fields, read_input
+from wellstat_worker.job_input import Kind
+from wellstat_worker.jobs import ErrorCode, JobError
 from wellstat_worker.logs import fault_fields
-from wellstat_worker.records import Argument, BlockingScript, retry_until_answered
+from wellstat_worker.script import Argument, BlockingScript, retry_until_answered
 from wellstat_worker.settings import Settings
 
 # Redis refuses a value of 512 MiB, and a caller must get one within the store's timeout.
@@ -48,21 +48,24 @@ class Attempt:
             if packed is None:
                 raise StoppedError
             computed = compute(kind, packed, Work(self._report, threads))
-            _check_storable(computed.result)
+            if len(computed.result) > MAX_RESULT_BYTES:
+                raise TooLargeError(
+                    f"The result is over {MAX_RESULT_BYTES // 2**20} MiB, which is too large to "
+                    "keep. Ask for fewer `abc.draws`, or split the plate."
+                )
         except StoppedError:
             log.info("job stopped", job_id=self.job_id)
         except InputError as error:
-            self._fail(JobError(code="invalid_input", message=str(error)))
+            self._fail("invalid_input", str(error))
         except MemoryError:
             message = "The job ran out of memory. Send less at once, or ask the operator for more."
-            self._fail(JobError(code="out_of_memory", message=message))
+            self._fail("out_of_memory", message)
         except Exception as error:
             log.error("job raised", job_id=self.job_id, **fault_fields(error))
             message = "The job met a fault in wellstat. The operator's log has it under this id."
-            self._fail(JobError(code="internal_error", message=message))
+            self._fail("internal_error", message)
         else:
-            listed = verdict_fields(computed.verdict, computed.rate, computed.control_failed)
-            fields = ("progress", 1, "result", computed.result, *listed)
+            fields = ("progress", 1, "result", computed.result, *computed.listed)
             self._end("succeeded", *fields, kept=computed.kept)
 
     def tend(self) -> None:
@@ -73,10 +76,10 @@ class Attempt:
                 f"The job passed the time limit of {limit:g} s. Ask for fewer simulations or "
                 "panels, or ask the operator to raise WELLSTAT_TIME_LIMIT_SECONDS."
             )
-            self._stop()
-            self._fail(JobError(code="time_limit", message=message))
+            self.stopped = time.monotonic()
+            self._fail("time_limit", message)
         elif not self._call("renew", self.settings.lease_seconds, round(self.progress, 4)):
-            self._stop()
+            self.stopped = time.monotonic()
 
     def hand_back(self) -> None:
         """Let another worker start afresh, without counting this attempt."""
@@ -88,11 +91,8 @@ class Attempt:
             raise StoppedError
         self.progress = max(self.progress, float(done))
 
-    def _stop(self) -> None:
-        self.stopped = time.monotonic()
-
-    def _fail(self, error: JobError) -> None:
-        self._end("failed", "error", error.model_dump_json())
+    def _fail(self, code: ErrorCode, message: str) -> None:
+        self._end("failed", "error", JobError(code=code, message=message).model_dump_json())
 
     def _end(self, status: str, *fields: Argument, kept: bytes | None = None) -> None:
         self.computing = False
@@ -101,19 +101,11 @@ class Attempt:
             for part in further_parts(self.lease, kept):
                 retry_until_answered(self.script, "put_kept_part", *part)
             ending = ("finish_keeping", self.job_id, self.lease, *input_fields(self.lease, kept))
-        stored = retry_until_answered(self.script, *ending, status, *fields)
-        self.outcome = status if stored else self.outcome
-        seconds = round(time.monotonic() - self.started, 4)
-        event = "job ended" if stored else "job stopped"
-        log.info(event, job_id=self.job_id, status=status if stored else None, seconds=seconds)
+        if retry_until_answered(self.script, *ending, status, *fields):
+            self.outcome, seconds = status, round(time.monotonic() - self.started, 4)
+            log.info("job ended", job_id=self.job_id, status=status, seconds=seconds)
+        else:
+            log.info("job stopped", job_id=self.job_id)
 
     def _call(self, operation: str, *arguments: Argument) -> bool:
         return bool(self.script(operation, self.job_id, self.lease, *arguments))
-
-
-def _check_storable(result: bytes) -> None:
-    if len(result) > MAX_RESULT_BYTES:
-        raise TooLargeError(
-            f"The result is over {MAX_RESULT_BYTES // 2**20} MiB, which is too large to keep. "
-            "Ask for fewer `abc.draws`, or split the plate."
-        )

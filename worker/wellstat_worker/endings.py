@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 import redis.asyncio
 
-from wellstat_worker.records import ENDED_CHANNEL
+from wellstat_worker.script import ENDED_CHANNEL
 
 QUIET_SECONDS = 5
 

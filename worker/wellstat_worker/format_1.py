@@ -3,21 +3,12 @@
 import json
 import zlib
 
-from pydantic import BaseModel
-
+from wellstat.assay.options import AssayOptions
+from wellstat.richness.simulation_schema import SimulationRequest
 from wellstat.schema import Estimate
-from wellstat_worker.kinds import JobInput, unpack
-from wellstat_worker.listing import name_fields, verdict_fields
-from wellstat_worker.records import Argument
-
-
-class _Contamination(BaseModel):
-    rate: Estimate | None = None
-
-
-class _Outcome(BaseModel):
-    verdict: str | None = None
-    contamination: _Contamination = _Contamination()
+from wellstat_worker.job_input import JobInput, unpack
+from wellstat_worker.records import name_fields, verdict_fields
+from wellstat_worker.script import Argument
 
 
 def listed_fields(packed: bytes, metadata: bytes, result: bytes | None) -> tuple[Argument, ...]:
@@ -29,16 +20,18 @@ def listed_fields(packed: bytes, metadata: bytes, result: bytes | None) -> tuple
         source = None
     fields = name_fields(source and source["name"], json.loads(metadata))
     if result:
-        outcome = _Outcome.model_validate_json(result)
-        fields += verdict_fields(outcome.verdict, outcome.contamination.rate)
+        outcome = json.loads(result)
+        rate = outcome.get("contamination", {}).get("rate")  # a simulation has none
+        fields += verdict_fields(outcome.get("verdict"), rate and Estimate(**rate))
     return fields
 
 
 def is_same_input(job: JobInput, stored: bytes) -> bool:
     """The same request packs to other bytes now, so its fingerprint cannot tell."""
+    model = SimulationRequest if job.kind == "richness_simulation" else AssayOptions
 
     def content(packed: bytes) -> object:
-        options, panels, _ = unpack(job.kind, packed)
-        return options, [(name, chip.sha256()) for name, chip in panels.items()]
+        options, panels, _ = unpack(packed)
+        return model(**options), [(name, chip.sha256()) for name, chip in panels.items()]
 
     return not job.transient and content(job.packed) == content(stored)

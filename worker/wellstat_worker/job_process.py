@@ -1,5 +1,6 @@
 """A Celery worker process that runs one lane's jobs, one at a time."""
 
+import gc
 import mmap
 import os
 import socket
@@ -7,16 +8,17 @@ import threading
 import time
 import uuid
 from contextlib import suppress
-from typing import Any
+from typing import Any, get_args
 
 import structlog
 from celery import Task
 
 from wellstat_worker.attempt import Attempt
-from wellstat_worker.delivery import QUEUES, celery_app
-from wellstat_worker.kinds import KINDS, Lane
+from wellstat_worker.celery_app import QUEUES, celery_app
+from wellstat_worker.check_in import CheckIn
+from wellstat_worker.job_input import Kind, Lane
 from wellstat_worker.processes import StopSignal
-from wellstat_worker.records import CheckIn, UnavailableError, blocking_script, retry_until_answered
+from wellstat_worker.script import UnavailableError, blocking_script, retry_until_answered
 from wellstat_worker.settings import Settings
 
 TICK_SECONDS = 0.25
@@ -67,7 +69,7 @@ class JobProcess:
             return status
 
         app = celery_app(self._settings)
-        for kind in KINDS:
+        for kind in get_args(Kind):
             app.task(name=f"wellstat.{kind}", bind=True, throws=(JobFailedError,))(run_job)
         # A solo pool asks for a message only when it is free, and adds no hop between processes.
         app.WorkController(
@@ -97,6 +99,7 @@ class JobProcess:
                 attempt.run(kind.decode(), stored, self._threads)
             finally:
                 self._attempt, self._busy[self._place] = None, 0
+                gc.collect(1)
             return attempt.outcome
 
     def _threads(self) -> int:

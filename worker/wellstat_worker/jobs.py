@@ -7,11 +7,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints, field_validator
 
+from wellstat.assay.results import ChipAssay, PlateAssay
 from wellstat.contamination.results import Verdict
+from wellstat.richness.simulation_schema import SimulationResult
 from wellstat.schema import Estimate, InputError, Model
-from wellstat_worker.kinds import Kind, Result
+from wellstat_worker.job_input import Kind
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
+ErrorCode = Literal["invalid_input", "time_limit", "out_of_memory", "worker_lost", "internal_error"]
 MetadataKey = Annotated[str, StringConstraints(min_length=1, max_length=100)]
 MetadataValue = Annotated[str, StringConstraints(max_length=1000)] | bool | int | float | None
 Metadata = Annotated[
@@ -21,7 +24,7 @@ Metadata = Annotated[
 
 
 class JobError(Model):
-    code: Literal["invalid_input", "time_limit", "out_of_memory", "worker_lost", "internal_error"]
+    code: ErrorCode
     message: str
 
 
@@ -61,7 +64,7 @@ class JobSummary(Model):
 
 
 class Job(JobSummary):
-    result: Result | None = None
+    result: ChipAssay | PlateAssay | SimulationResult | None = None
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-from importlib import import_module
 from pathlib import Path
 
 from wellstat.calling import plate as calling
@@ -24,6 +23,5 @@ def load_kernels(with_pictures: bool = True) -> None:
             from wellstat.files import pictures
 
             pictures.warm_up()
-            import_module("wellstat.library")
     finally:
         os.close(sources)

@@ -4,26 +4,21 @@ import shutil
 from dataclasses import dataclass
 from typing import get_args
 
+from wellstat_worker.job_input import Kind
 from wellstat_worker.jobs import Status
-from wellstat_worker.kinds import KINDS
-from wellstat_worker.records import Script
+from wellstat_worker.script import Script
 from wellstat_worker.settings import Settings
 
 ENDINGS = ("succeeded", "failed", "canceled")
 
 
 @dataclass(frozen=True)
-class LaneStats:
-    queued: int
-    oldest_seconds: float
-    workers: int
-
-
-@dataclass(frozen=True)
 class Stats:
     """The whole service's state. `ended`, `seconds`, `lost` and `webhooks` only ever grow."""
 
-    lanes: dict[str, LaneStats]
+    queued: dict[str, int]  # by lane, as are the next two
+    oldest_seconds: dict[str, float]
+    workers: dict[str, int]
     jobs: dict[str, int]  # stored, by status
     ended: dict[tuple[str, str], int]  # by kind and status
     seconds: dict[str, float]  # of running, by kind
@@ -34,10 +29,6 @@ class Stats:
     memory_limit_bytes: int  # 0 for none
     disk_free_bytes: int | None  # None where Redis's disk is out of sight
     disk_reserve_bytes: int
-
-    @property
-    def ready(self) -> bool:
-        return all(lane.workers for lane in self.lanes.values())
 
     def memory_over(self, share: float) -> bool:
         return 0 < share * self.memory_limit_bytes < self.memory_bytes
@@ -63,11 +54,14 @@ async def read_stats(script: Script, settings: Settings) -> Stats:
     def count(*words: str) -> int:
         return int(counts.get(" ".join(words).encode(), 0))
 
+    kinds = get_args(Kind)
     return Stats(
-        lanes={name.decode(): LaneStats(n, age / 1e6, up) for name, n, age, up in lanes},
+        queued={lane.decode(): queued for lane, queued, _, _ in lanes},
+        oldest_seconds={lane.decode(): age / 1e6 for lane, _, age, _ in lanes},
+        workers={lane.decode(): workers for lane, _, _, workers in lanes},
         jobs={status: count("jobs", status) for status in get_args(Status)},
-        ended={(kind, end): count("ended", kind, end) for kind in KINDS for end in ENDINGS},
-        seconds={kind: count("microseconds", kind) / 1e6 for kind in KINDS},
+        ended={(kind, end): count("ended", kind, end) for kind in kinds for end in ENDINGS},
+        seconds={kind: count("microseconds", kind) / 1e6 for kind in kinds},
         lost=count("lost"),
         webhooks={status: count("webhooks", status) for status in ("delivered", "failed")},
         webhooks_pending=pending,

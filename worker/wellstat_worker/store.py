@@ -13,11 +13,11 @@ import structlog
 from wellstat.schema import InputError
 from wellstat_worker import format_1
 from wellstat_worker.endings import Endings
-from wellstat_worker.inputs import PART_BYTES, READINGS, further_parts, input_fields
+from wellstat_worker.input_parts import PART_BYTES, READINGS, further_parts, input_fields
+from wellstat_worker.job_input import JobInput
 from wellstat_worker.jobs import JobFilter, JobPage, JobSummary, MetadataValue, StoredJob
-from wellstat_worker.kinds import JobInput
-from wellstat_worker.listing import labels, name_fields, searchable
-from wellstat_worker.records import Argument, Script, UnavailableError, microseconds, read_summary
+from wellstat_worker.records import labels, microseconds, name_fields, read_summary, searchable
+from wellstat_worker.script import Argument, Script, UnavailableError
 from wellstat_worker.settings import Settings
 from wellstat_worker.stats import Stats, free_disk_bytes, read_stats
 from wellstat_worker.webhooks import check_callback
@@ -63,7 +63,7 @@ class Store:
     async def __aexit__(self, *error: object) -> None:
         self._listener.cancel()
         await asyncio.wait([self._listener])
-        await self._script.close()
+        await self._script.redis.aclose()
 
     async def submit(
         self,
@@ -118,7 +118,7 @@ class Store:
             return await self._wait(owner, await self._job("get", owner, job_id), ended, wait)
 
     async def input(self, owner: str, job_id: str) -> bytes:
-        """What `kinds.unpack` reads."""
+        """What `job_input.unpack` reads."""
         for _ in range(READINGS):
             first, name, count = await self._call("input", owner, job_id)
             rest = [(await self._call("get_part", name, n))[0] for n in range(int(count or 0))]

@@ -5,9 +5,9 @@ import asyncio
 import structlog
 
 from wellstat_worker.jobs import JobError
-from wellstat_worker.records import Script, UnavailableError
+from wellstat_worker.redis_watch import warn_of_unsafe_redis, watch_storage
+from wellstat_worker.script import Script, UnavailableError
 from wellstat_worker.settings import Settings
-from wellstat_worker.storage import warn_of_unsafe_redis, watch_storage
 from wellstat_worker.webhooks import deliver_webhooks
 
 LOST = JobError(

@@ -16,7 +16,8 @@ from standardwebhooks import Webhook
 
 from wellstat.schema import InputError
 from wellstat_worker.jobs import StoredJob
-from wellstat_worker.records import Script, UnavailableError, read_summary
+from wellstat_worker.records import read_summary
+from wellstat_worker.script import Script, UnavailableError
 from wellstat_worker.settings import Settings
 
 RETRY_SECONDS = (1, 5, 30, 120, 600, 1800, 3600, 2 * 3600, 5 * 3600, 10 * 3600, 20 * 3600, 86400)

@@ -5,11 +5,12 @@ import gc
 import mmap
 from functools import partial
 
+from wellstat_worker.check_in import CheckIn
+from wellstat_worker.job_input import Lane
 from wellstat_worker.job_process import JobProcess
 from wellstat_worker.kernels import load_kernels
-from wellstat_worker.kinds import Lane
 from wellstat_worker.processes import ChildProcesses
-from wellstat_worker.records import CheckIn, blocking_script, check_permissions
+from wellstat_worker.script import blocking_script, check_permissions
 from wellstat_worker.settings import Settings
 from wellstat_worker.sweeper import run_sweeper
 
@@ -18,6 +19,7 @@ def run_worker(settings: Settings) -> None:
     check_permissions(settings)
     load_kernels()  # before forking: the children share the code, and restart in a moment
     gc.freeze()
+    gc.set_threshold(20_000)  # a plate makes many objects; each job ends with a collection
     lanes: list[Lane] = ["quick" for _ in range(settings.cores)]
     lanes += ["long"] * (max(1, settings.cores // 2) + 1)  # so that one job cannot fill the lane
     busy = mmap.mmap(-1, len(lanes))

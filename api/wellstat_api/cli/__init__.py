@@ -28,7 +28,7 @@ COMMANDS = {
 def _tune_for_a_short_life() -> None:
     """Imports are most of a short run. Spare them garbage collection and idle BLAS threads."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
 
 

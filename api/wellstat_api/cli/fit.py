@@ -1,5 +1,6 @@
 """`wellstat fit`: fit files, here or through a service."""
 
+import gc
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -102,6 +103,8 @@ def fit(
             message = failure.message.removeprefix(f"{file}: ")
             click.echo(f"Error: {printable(file)}: {message}", err=True)
             codes.add(failure.exit_code)
+        if len(files) > 1:
+            gc.collect(0)  # collections are rare in a command, and garbage can hold a whole file
     outputs.finish()
     raise SystemExit(min(codes, key=GRAVEST_FIRST.index))
 

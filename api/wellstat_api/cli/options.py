@@ -7,7 +7,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import click
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 from pydantic.fields import FieldInfo
 
 from wellstat.schema import Location, explain
@@ -15,8 +15,6 @@ from wellstat_api.cli.errors import BadInput
 
 Command = Callable[..., Any]
 FieldPath = tuple[str, ...]
-
-TEXT_FIELDS = ("channels", "thresholds", "columns", "linked")
 
 
 def model_options(
@@ -29,6 +27,7 @@ def model_options(
     parse from text is passed as text, with its repeats joined by semicolons.
     """
     fields = {path: field for path, field in _leaves(model) if path[0] not in skip}
+    as_text = {(name,) for name in _parsing_text(model)}
 
     def option_at(location: Location) -> str:
         return next((_flag(path) for path in fields if path == tuple(location[: len(path)])), "")
@@ -44,7 +43,7 @@ def model_options(
                 parent = given
                 for name in path[:-1]:
                     parent = parent.setdefault(name, {})
-                if path[-1] in TEXT_FIELDS and isinstance(value, tuple):
+                if path in as_text and isinstance(value, tuple):
                     value = ";".join(value)
                 elif get_origin(_bare(field.annotation)) is dict:
                     value = as_mapping(_flag(path), tuple(_apart(value)))
@@ -56,10 +55,20 @@ def model_options(
             return command(**arguments)
 
         for path, field in reversed(fields.items()):
-            _option(path, field)(run)
+            _option(path, field, path in as_text)(run)
         return run
 
     return decorate
+
+
+def _parsing_text(model: type[BaseModel]) -> Iterator[str]:
+    """The fields whose validator sees the value as it was given."""
+    for validator in model.__pydantic_decorators__.field_validators.values():
+        if validator.info.mode == "before":
+            yield from validator.info.fields
+    for name, field in model.model_fields.items():
+        if any(isinstance(item, BeforeValidator) for item in field.metadata):
+            yield name
 
 
 def _bare(annotation: Any) -> Any:
@@ -82,25 +91,22 @@ def _flag(path: FieldPath) -> str:
     return "--" + "-".join(path).replace("_", "-")
 
 
-def _option(path: FieldPath, field: FieldInfo) -> Callable[[Command], Command]:
+def _option(path: FieldPath, field: FieldInfo, as_text: bool) -> Callable[[Command], Command]:
     """Values stay text, and an option that is left out stays None: the model does the rest."""
     flag, kind = _flag(path), _bare(field.annotation)
     settings: dict[str, Any] = {}
     if kind is bool:
-        flag += f"/--no-{flag[2:]}" if field.default is True else ""
+        flag += f"/--no-{flag[2:]}" if field.default is not False else ""
         settings = {"is_flag": True, "default": None}
     elif get_origin(kind) is Literal:
         settings = {"type": click.Choice(get_args(kind), case_sensitive=False)}
-    elif path[-1] in TEXT_FIELDS and get_origin(kind) in (dict, list):
-        settings = {"multiple": True, "metavar": "TEXT"}
-    elif get_origin(kind) is dict:
-        settings = {"multiple": True, "metavar": "NAME=VALUE"}
-    elif get_origin(kind) in (list, tuple):
-        settings = {"multiple": True}
+    elif get_origin(kind) in (dict, list):
+        is_pairs = get_origin(kind) is dict and not as_text
+        settings = {"multiple": True, "metavar": "NAME=VALUE" if is_pairs else "TEXT"}
     else:
         settings = {"metavar": {int: "INTEGER", float: "NUMBER"}.get(kind, "TEXT")}
     help_text = (field.description or "").replace("`", "")
-    if settings.get("multiple") and path[-1] not in TEXT_FIELDS:
+    if settings.get("multiple") and not as_text:
         help_text += " Repeat for each."
     elif kind is not bool and isinstance(field.default, str | int | float):
         help_text += f" [default: {field.default}]"

@@ -40,9 +40,8 @@ class RefusedInputError(RefusedError, BadInput):
 
 
 def fit_through(url: str, file: FileToFit, work: Work) -> Fitted:
-    given = file.reading.model_dump(exclude_unset=True) | file.options.model_dump(
-        exclude_unset=True
-    )
+    given = file.reading.model_dump(exclude_unset=True)
+    given |= file.options.model_dump(exclude_unset=True)
     files = {"file": (file.name, file.content)}
     if layout := given.pop("layout", None):  # it may be too long for a field
         files["layout"] = ("layout.json", json.dumps(layout).encode())
@@ -73,10 +72,11 @@ def fit_through(url: str, file: FileToFit, work: Work) -> Fitted:
             _call(url, "POST", f"{path}/cancel")
         raise
     if job["status"] != "succeeded":
-        reason = (job.get("error") or {}).get("message", "")
-        if (job.get("error") or {}).get("code") == "invalid_input":
-            raise BadInput(printable(reason))
-        raise click.ClickException(printable(f"Job {job['id']} ended as {job['status']}. {reason}"))
+        error = job.get("error") or {"code": None, "message": ""}
+        if error["code"] == "invalid_input":
+            raise BadInput(printable(error["message"]))
+        message = f"Job {job['id']} ended as {job['status']}. {error['message']}"
+        raise click.ClickException(printable(message))
     date = datetime.fromisoformat(job["created_at"])
     return Fitted(
         Run(model.model_validate(job["result"]), {}, file.metadata, date, job["id"]),

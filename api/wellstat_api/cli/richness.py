@@ -1,11 +1,10 @@
 """`wellstat richness`: the number of kinds in a pool and plans for more draws, with no server."""
 
 from pathlib import Path
-from typing import get_args
 
 import click
 
-from wellstat.richness.schema import BatchResult, Holds, TableOptions
+from wellstat.richness.schema import BatchResult, TableOptions
 from wellstat.richness.summary import FileResult, Questions
 from wellstat.richness.text import describe_sample
 from wellstat.schema import Source, printable
@@ -19,18 +18,14 @@ PLOT_PATH = click.Path(dir_okay=False, path_type=Path)
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True), required=False)
 @model_options(Questions, "asked", skip=("counts", "frequency_counts"))
-@click.option("--holds", type=click.Choice(get_args(Holds)), help="What FILE lists.")
-@click.option("--column", help="The column of FILE to read, by name or number.")
-@click.option("--header/--no-header", default=None, help="Whether FILE names its columns.")
+@model_options(TableOptions, "table")
 @click.option("--json", "as_json", is_flag=True, help="Print the answer as the service gives it.")
 @click.option("--plot", type=PLOT_PATH, help="Save a plot of the posterior (.png, .svg, .pdf).")
 @click.option("--plot-saturation", type=PLOT_PATH, help="Save a plot of the saturation curve.")
 def richness(
     file: str | None,
     asked: Questions,
-    holds: Holds | None,
-    column: str | None,
-    header: bool | None,
+    table: TableOptions,
     as_json: bool,
     plot: Path | None,
     plot_saturation: Path | None,
@@ -50,9 +45,7 @@ def richness(
         asked = asked.model_copy(update={"saturation": True})
 
     if file:
-        samples, source = _read(
-            file, asked, TableOptions(holds=holds, column=column, header=header)
-        )
+        samples, source = _read(file, asked, table)
         if len(samples) > 1:
             if plot or plot_saturation:
                 raise BadInput("A plot shows one sample. Choose it with --column.")

@@ -37,7 +37,7 @@ def _prepare(settings: Settings) -> None:
 def serve(settings: Settings) -> None:
     """Run the whole service: API, workers and a private Redis."""
     _prepare(settings)
-    from wellstat_api.guards import check_binding
+    from wellstat_api.access import check_binding
     from wellstat_api.supervisor import supervise
 
     check_binding(settings)
@@ -61,7 +61,7 @@ def worker(settings: Settings, check: bool) -> None:
     """Run only a worker, against the Redis at WELLSTAT_REDIS_URL."""
     _prepare(settings)
     if check:
-        from wellstat_worker.records import worker_is_up
+        from wellstat_worker.check_in import worker_is_up
 
         if not worker_is_up(settings):
             raise click.ClickException("No worker on this machine has checked in with Redis.")

@@ -26,7 +26,7 @@ from wellstat_api.offload import HelperCrashError
 from wellstat_api.openapi import body_of, refusals
 from wellstat_api.problems import ProblemError, invalid_field
 from wellstat_api.submission import JOB_ROUTE, Submission, Submitter
-from wellstat_worker.kinds import JobInput, Kind, Panels, pack, pack_picture
+from wellstat_worker.job_input import JobInput, Kind, Panels, pack, pack_picture
 
 router = APIRouter(tags=["contamination"], responses=refusals(413, 422, 429))
 
@@ -36,8 +36,8 @@ Ignored = Annotated[
     Field(description="Ignored, so that a simulated chip can be posted with its truth."),
 ]
 
-# Their names may also be written with escapes, or in UTF-16.
-_OTHER_FORMS = re.compile(rb'"(intensities|x|y|counts)"|\\u00[67]|\0')
+# Their names may also be written in UTF-16, or with escapes, which have lost their zeros here.
+_OTHER_FORMS = re.compile(rb'"(intensities|x|y|counts)"\s*:|\\u[67]|\0')
 
 
 class Calls(Model):
@@ -128,7 +128,8 @@ async def _upload(request: Request, kind: Kind) -> Parsed:
 
 def _only_calls(content: bytes) -> bool:
     """Intensities and positions load kernels, and a few counts can stand for millions of wells."""
-    return has_few_values(content) and not _OTHER_FORMS.search(content)
+    outline = content.translate(None, b"01")  # without its calls, a body is short to search
+    return has_few_values(outline) and not _OTHER_FORMS.search(outline)
 
 
 def _parse_fit(body: Body) -> Parsed:
@@ -164,8 +165,7 @@ def _job(
 def _parse_upload(kind: Kind, body: Body) -> Parsed:
     from wellstat.library import options_for
 
-    with body.open() as stream:
-        name, fields = parse_form(stream, body.content_type)
+    name, fields = parse_form(body)
     form = Upload.model_validate(fields)
     given, read_options = form.only(AssayOptions), form.only(ReadOptions)
     if panels := picture_panels(form.file, read_options):

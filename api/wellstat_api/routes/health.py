@@ -9,7 +9,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from wellstat.schema import Model
 from wellstat_api.metrics import exposition
 from wellstat_api.submission import store_of
-from wellstat_worker.records import UnavailableError
+from wellstat_worker.script import UnavailableError
 
 router = APIRouter(tags=["service"])
 
@@ -27,7 +27,7 @@ async def check_alive() -> Health:
 @router.get("/readyz")
 async def check_ready(request: Request) -> Health:
     """Redis answers, and a worker has checked in; else 503."""
-    if not (await store_of(request).stats()).ready:
+    if not all((await store_of(request).stats()).workers.values()):
         raise UnavailableError("No worker has checked in. Start one with `wellstat worker`.")
     return Health()
 

@@ -24,21 +24,19 @@ from wellstat.richness.schema import (
 from wellstat.richness.simulation_schema import SimulationRequest
 from wellstat.richness.summary import FileResult, Questions
 from wellstat.schema import InputError, Model, TooLargeError
-from wellstat_api.bodies import FORM, JSON, Body, SmallBodyRoute, with_body
+from wellstat_api.bodies import FORM, JSON, Body, small_body, with_body
 from wellstat_api.form_body import as_form, parse_form
 from wellstat_api.offload import offload
 from wellstat_api.openapi import body_of, refusals
 from wellstat_api.problems import refusing_invalid
 from wellstat_api.submission import JOB_ROUTE, Submission, Submitter
-from wellstat_worker.kinds import pack
+from wellstat_worker.job_input import pack
 
 # So many samples with counts take a helper about a tenth of a second. Other callers go between.
 ESTIMATES_IN_A_TURN, PLANS_IN_A_TURN = 40, 4
 USUAL_COMPLETENESS = 0.95
 
 router = APIRouter(tags=["richness"], responses=refusals(413, 422))
-_simulations = APIRouter(route_class=SmallBodyRoute, responses=refusals(429))
-router.include_router(_simulations)
 
 
 class SimulationBody(SimulationRequest, Submission):
@@ -103,9 +101,15 @@ async def richness_plan(request: Request) -> Response:
     return Response(await with_body(request, JSON, _plan), media_type=JSON)
 
 
-@_simulations.post("/v1/richness/simulations", **JOB_ROUTE)
-async def richness_simulation(body: SimulationBody, submit: Submitter) -> Response:
+@router.post(
+    "/v1/richness/simulations",
+    openapi_extra=body_of(SimulationBody, JSON),
+    responses=refusals(429),
+    **JOB_ROUTE,
+)
+async def richness_simulation(request: Request, submit: Submitter) -> Response:
     """A Monte Carlo estimate of the likelihood over a grid of sizes, beside the exact one."""
+    body = await small_body(request, SimulationBody)
     return await submit(pack("richness_simulation", body.only(SimulationRequest)), body)
 
 
@@ -131,8 +135,7 @@ def _parse_batch(body: Body) -> list[bytes]:
 def _parse_upload(body: Body) -> tuple[str, list[bytes]]:
     from wellstat.files.richness import read_samples  # only helpers load the table library
 
-    with body.open() as stream:
-        name, fields = parse_form(stream, body.content_type)
+    name, fields = parse_form(body)
     form = RichnessUpload.model_validate(fields)
     tables, source = read_samples(form.file, name, form)
     if len(tables) * form.curve_points > MAX_BATCH_CURVE_POINTS:

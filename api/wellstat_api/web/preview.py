@@ -45,8 +45,7 @@ async def preview_intensities(request: Request) -> Response:
 
 
 def _parsed(body: Body) -> tuple[str, Preview]:
-    with body.open() as stream:
-        name, fields = parse_form(stream, body.content_type)
+    name, fields = parse_form(body)
     return name, Preview.model_validate(fields)
 
 

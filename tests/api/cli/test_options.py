@@ -1,9 +1,9 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 import click
 import pytest
 from click.testing import CliRunner
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from wellstat.schema import Model
 from wellstat_api.cli.options import model_options
@@ -18,6 +18,7 @@ class Everything(Model):
     method: Literal["one", "two"] | None = None
     truth: bool = False
     names: list[str] = Field(default_factory=list)
+    split: Annotated[list[str], BeforeValidator(lambda text: text.split(";"))] = Field([])
     shares: dict[str, float] = Field(default_factory=dict)
     inner: Inner | None = None
     secret: str = ""
@@ -39,6 +40,7 @@ def run(line):
         ("", {}),
         ("--max-rate 0.1 --method TWO --truth", {"max_rate": 0.1, "method": "two", "truth": True}),
         ("--names a --names b", {"names": ["a", "b"]}),
+        ("--split a;b --split c", {"split": ["a", "b", "c"]}),
         ("--shares a=b=0.5 --shares c=1", {"shares": {"a=b": 0.5, "c": 1.0}}),
         ("--shares a=0.5,b,c=1", {"shares": {"a": 0.5, "b,c": 1.0}}),
         ("--inner-draws 7", {"inner": {"draws": 7}}),

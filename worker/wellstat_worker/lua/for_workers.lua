@@ -67,12 +67,13 @@ function operations.forget_workers()
 end
 
 local function publish_undelivered(lane)
+  local function tasks(priority)
+    return table.concat(call('LRANGE', task_list(lane, priority), 0, -1))
+  end
   local messages
   local function is_lost(id, published)
     if now - published < DELIVERY_SECONDS * SECOND then return false end
-    -- Celery's lists for the two priorities of delivery.py
-    messages = messages or table.concat(call('LRANGE', 'tasks:' .. lane, 0, -1))
-      .. table.concat(call('LRANGE', 'tasks:' .. lane .. '\6\22' .. 3, 0, -1))
+    messages = messages or tasks(RETRY_PRIORITY) .. tasks(USUAL_PRIORITY)
     return not messages:find(id, 1, true)
   end
   -- A job of format 1 is in no owner's queue yet, and its message names no job.
@@ -132,4 +133,4 @@ end
 -- deletion pass. So new jobs are refused, while accepted ones can still run, end and be erased.
 local adds_jobs = {submit = true, put_part = true, restore = true}
 if not adds_jobs[ARGV[1]] then call('DEL', 'nothing') end
-return {operations[ARGV[1]](unpack(ARGV, 2)) or false, to_publish}
+return operations[ARGV[1]](unpack(ARGV, 2))

@@ -7,6 +7,7 @@
 --   queued:LANE      sorted set by creation time: the jobs that wait
 --   open:LANE:OWNER  sorted set by creation time: an owner's jobs that wait or run
 --   owners:LANE      set: those who have such jobs
+--   tasks:LANE       lists: Celery's queues
 --   leases, ended, webhooks, workers   sorted sets by deadline, end, next try and last sign of life
 --   counts           hash: numbers for the metrics
 --   erased           present while Redis's file may hold erased data
@@ -14,11 +15,12 @@
 local FORMAT, READABLE = '2', {['1'] = true, ['2'] = true}
 local SECOND, BATCH = 1e6, 200
 local SPARE_PROCESSES = {quick = 0, long = 1}  -- by lane: those kept for another owner
+local RETRY_PRIORITY, USUAL_PRIORITY = 0, 3  -- a job that was held up once goes first
 local SUMMARY = {'format', 'kind', 'status', 'progress', 'attempts', 'created_at', 'started_at',
   'finished_at', 'metadata', 'error', 'callback_status', 'callback_attempts', 'name', 'verdict',
   'rate', 'control_failed'}
 
-local operations, to_publish = {}, {}
+local operations = {}
 local clock = redis.call('TIME')  -- one clock for all machines
 local now = clock[1] * SECOND + clock[2]
 
@@ -48,6 +50,21 @@ local function drop_input(id)
   call('SET', 'erased', 1)
 end
 
+local function task_list(lane, priority)  -- as Celery names it
+  return 'tasks:' .. lane .. (priority > 0 and '\6\22' .. priority or '')
+end
+
+-- Celery's `send_task`, in version 2 of its message protocol. Sent from here, the task reaches the
+-- disk in one write with its job.
+local function send_task(id, kind, lane, priority)
+  call('LPUSH', task_list(lane, priority), cjson.encode({
+    headers = {lang = 'py', task = 'wellstat.' .. kind, id = id},
+    properties = {correlation_id = id, delivery_tag = id, priority = priority,
+      delivery_info = {exchange = '', routing_key = 'wellstat:tasks:' .. lane}},
+    body = '[[], {}, {}]', ['content-type'] = 'application/json', ['content-encoding'] = 'utf-8',
+  }))
+end
+
 -- Owners take turns: each has at most as many jobs in Celery's hands as the lane has processes.
 -- Its next job is published when one of those ends, and so queues behind other owners' jobs.
 local function publish_next(lane, owner, is_lost)
@@ -60,7 +77,8 @@ local function publish_next(lane, owner, is_lost)
     if status == 'queued' then
       if READABLE[format] and (not published or is_lost and is_lost(id, published)) then
         set(id, 'published_at', now)
-        table.insert(to_publish, {id, kind, lane, (published or attempts ~= '0') and 1 or 0})
+        local is_retry = published or attempts ~= '0'
+        send_task(id, kind, lane, is_retry and RETRY_PRIORITY or USUAL_PRIORITY)
       end
     elseif status ~= 'running' then
       call('ZREM', open(lane, owner), id)

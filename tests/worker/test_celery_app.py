@@ -9,7 +9,7 @@ import redis
 from kombu import Connection
 
 from tests.worker.jobs import FIT, PLATE, finish, submit
-from wellstat_worker.delivery import QUEUES, RETRY_PRIORITY, celery_app
+from wellstat_worker.celery_app import QUEUES, celery_app
 from wellstat_worker.settings import Settings
 from wellstat_worker.store import QueueFullError, Store
 from wellstat_worker.sweeper import sweep
@@ -44,6 +44,7 @@ async def test_each_job_is_one_task_with_its_kind_and_id(store, script, take):
     jobs = {await submit(store, job): f"wellstat.{job.kind}" for job in (FIT, PLATE, FIT)}
     for job_id, name in jobs.items():
         message = await take()
+        assert message.decode() == [[], {}, {}]  # no arguments: the record has the input
         assert (message.headers["task"], run(script, message)) == (name, job_id)
     assert not await take(0.1)
 
@@ -68,7 +69,7 @@ async def test_only_a_lost_message_is_sent_again_and_goes_first(
         await sweep(async_script, settings)
     await asyncio.sleep(0.2)
     first, second = await take(), await take()
-    assert (first.headers["id"], first.properties["priority"]) == (lost, RETRY_PRIORITY)
+    assert (first.headers["id"], first.properties["priority"]) == (lost, 0)
     assert second.headers["id"] == waiting
     assert not await take(0.1)
 

@@ -7,7 +7,7 @@ record adopts them.
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from wellstat_worker.records import Argument
+from wellstat_worker.script import Argument
 
 PART_BYTES = 2**20
 READINGS = 3  # while it is read, an input may be replaced once, and then erased

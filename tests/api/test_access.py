@@ -2,7 +2,7 @@ import pytest
 
 from tests.api.calls import KEYS, connect, grid, problem_of
 from wellstat.schema import InputError
-from wellstat_api.guards import check_binding
+from wellstat_api.access import check_binding
 from wellstat_worker.settings import Settings
 
 

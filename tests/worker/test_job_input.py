@@ -1,5 +1,4 @@
 import json
-from typing import get_args
 
 import numpy as np
 import pytest
@@ -11,20 +10,17 @@ from wellstat.chip import Chip
 from wellstat.richness.simulation_schema import SimulationRequest
 from wellstat.schema import Source
 from wellstat.work import UNWATCHED
-from wellstat_worker.kinds import KINDS, Kind, compute, inflates_past, pack, unpack
+from wellstat_worker.compute import compute
+from wellstat_worker.job_input import inflates_past, pack, unpack
 
 SOURCE = Source(name="a\nb.csv", format="table", notes=["ø"])
-
-
-def test_every_kind_has_a_recipe():
-    assert set(KINDS) == set(get_args(Kind))
 
 
 def test_an_input_survives_packing():
     options = AssayOptions(method="abc", abc={"tolerance": 2}, seed=2**63 - 1, level=0.9)
     panels = {"B\n2": chip(7, 3), "A1": chip(33, 1)}
-    *read, source = unpack("plate", pack("plate", options, panels, SOURCE).packed)
-    assert (read[0], source) == (options, SOURCE)
+    *read, source = unpack(pack("plate", options, panels, SOURCE).packed)
+    assert (AssayOptions(**read[0]), source) == (options, SOURCE)
     assert [(n, c.sha256()) for n, c in read[1].items()] == [
         (n, c.sha256()) for n, c in panels.items()
     ]

@@ -7,7 +7,7 @@ from contextlib import suppress
 import redis
 import structlog
 
-from wellstat_worker.records import Script, UnavailableError
+from wellstat_worker.script import Script, UnavailableError
 from wellstat_worker.settings import TIMEOUT_SECONDS, Settings
 from wellstat_worker.stats import Stats, read_stats
 

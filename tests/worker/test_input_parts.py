@@ -6,8 +6,8 @@ import redis
 
 from tests.worker.jobs import FIT, run_next, submit
 from wellstat.schema import InputError
-from wellstat_worker.inputs import PART_BYTES
-from wellstat_worker.kinds import Computed
+from wellstat_worker.compute import Computed
+from wellstat_worker.input_parts import PART_BYTES
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
@@ -30,7 +30,7 @@ async def test_what_a_job_keeps_takes_the_place_of_its_upload(
 
     def compute(kind, packed, work):
         seen.append(packed)
-        return Computed(b"{}", "pass", kept=kept)
+        return Computed(b"{}", kept=kept)
 
     monkeypatch.setattr("wellstat_worker.attempt.compute", compute)
     job_id = await submit(store, job)

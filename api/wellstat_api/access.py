@@ -27,7 +27,7 @@ def is_open(path: str) -> bool:
     return path in OPEN_PATHS or path.startswith(OPEN_FOLDERS)
 
 
-class Guard:
+class AccessCheck:
     """Refuses a request before its body is read, or notes whose jobs it may see."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:

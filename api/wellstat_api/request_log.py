@@ -23,7 +23,7 @@ _CALLERS_ID = re.compile(rb"[\w.-]{1,64}")
 log = structlog.get_logger()
 
 
-class Trace:
+class RequestLog:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
 

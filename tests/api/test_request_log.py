@@ -5,7 +5,7 @@ from structlog.testing import capture_logs
 
 from tests.api.calls import KEYS, grid, problem_of
 from tests.processes import until
-from wellstat_api.tracing import Trace
+from wellstat_api.request_log import RequestLog
 
 
 def test_the_log_links_request_and_job_and_holds_no_keys_or_samples(keyed_api, ann):
@@ -31,7 +31,7 @@ def test_a_fault_is_a_problem_and_its_message_stays_out_of_the_log():
         raise KeyError(scope["path"])
 
     async def call():
-        async with httpx.AsyncClient(transport=httpx.ASGITransport(Trace(faulty))) as client:
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(RequestLog(faulty))) as client:
             return await client.get("http://localhost/patient-17")
 
     with capture_logs() as logged:
