@@ -100,18 +100,18 @@ def text_sheet(content: bytes, split_at_spaces: bool, of_wells: bool) -> Sheet:
 
 def _utf8(content: bytes) -> bytes:
     sample = content[:4096] if content.isascii() else content  # the rest has nothing to add
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=99)
-    # Other text is hardly ever valid UTF-8, but a short name in it can look better in a code page.
-    in_utf8 = (one for one in matches if one.encoding == "utf_8" and b"\0" not in sample)
-    match = next(in_utf8, matches.best())
-    start = str(match)[:4096]
-    if match is None or len(re.findall(r"[\0-\x08\x0e-\x19]", start)) > len(start) / 25:
+    if b"\0" in sample or not sample.isascii():
+        found = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=99)
+        # Other text is hardly ever valid UTF-8, but a short name may look better in a code page.
+        in_utf8 = (one for one in found if one.encoding == "utf_8" and b"\0" not in sample)
+        encoding = getattr(next(in_utf8, found.best()), "encoding", "latin_1")
+        content = content.decode(encoding, "replace").removeprefix("\ufeff").encode()
+    start = content[:4096].decode(errors="replace")
+    if len(re.findall(r"[\0-\x08\x0e-\x19]", start)) > len(start) / 25:
         raise NoWellsError(
             "The file is not text, .xlsx, .npy, .npz, .mat, PNG, JPEG or TIFF. Save it as one "
             "of these."
         )
-    if match.encoding != "ascii":
-        content = content.decode(match.encoding, "replace").removeprefix("\ufeff").encode()
     declared = re.match(rb'(?i)"?sep=[^\r\n]*', content)  # for Excel; the cells show it too
     return content[declared.end() :] if declared else content
 

@@ -159,6 +159,11 @@ def test_a_doubtful_table_is_refused_with_its_cause(cause):
         read(REFUSED[cause])
 
 
+def test_a_few_bytes_of_ascii_are_not_taken_for_utf_16():
+    with pytest.raises(InputError, match=r"Line 2 has '2\.5'"):
+        read("\n2.5\n\n")
+
+
 def test_the_lattice_is_never_guessed():
     with pytest.raises(InputError, match="Set `lattice`"):
         read(PLAIN, lattice=None)
