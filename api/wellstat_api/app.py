@@ -2,7 +2,7 @@
 
 import gc
 import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from http import HTTPMethod
@@ -15,12 +15,13 @@ from starlette.routing import Match
 from wellstat import __version__
 from wellstat.richness.simulation import warm_up
 from wellstat_api.access import AccessCheck
+from wellstat_api.bodies import Allowance
 from wellstat_api.offload import warm_helpers
 from wellstat_api.openapi import complete_openapi, refusals
 from wellstat_api.problems import ANSWERED_ERRORS, answer_error
 from wellstat_api.request_log import RequestLog
 from wellstat_api.routes import chips, fits, health, jobs, reports, richness
-from wellstat_api.scratch import prepare_scratch
+from wellstat_api.scratch import remove_stale_files
 from wellstat_api.web import routes as web
 from wellstat_worker.settings import Settings
 from wellstat_worker.store import Store
@@ -48,7 +49,7 @@ def create_app(settings: Settings) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.settings = settings
-    app.state.bytes_in_memory = Counter()  # of request bodies, by owner
+    app.state.allowances = defaultdict(lambda: Allowance(settings))  # by owner
     for module in (richness, fits, chips, jobs, reports, health, web):
         app.include_router(module.router)
     complete_openapi(app)
@@ -69,7 +70,7 @@ async def _wrong_method(request: Request, error: Exception) -> Response:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    prepare_scratch(app.state.settings)
+    remove_stale_files()
     async with warm_helpers(), Store(app.state.settings) as app.state.store:
         warm_up()
         gc.freeze()  # else each full collection walks every loaded library, and stalls the loop

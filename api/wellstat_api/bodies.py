@@ -21,11 +21,13 @@ from wellstat.schema import Model
 from wellstat_api.offload import offload
 from wellstat_api.problems import RETRY_SOON, ProblemError, refusing_invalid
 from wellstat_api.scratch import append, scratch_file
+from wellstat_worker.settings import Settings
 
 JSON, FORM = "application/json", "multipart/form-data"
 IN_MEMORY_BYTES = 2**19
 ALL_IN_MEMORY_BYTES = 2**28
 LARGE_BODY_BYTES = 2**24
+MAX_FILES, MIN_FILES_EACH = 8, 2  # scratch files; an owner's further senders wait, unread
 PACE_BYTES, PACE_SECONDS = 2**19, 30  # a slower sender would keep a scratch file from others
 
 Outcome = TypeVar("Outcome")
@@ -50,6 +52,14 @@ class Body:
 
     def parsed(self, model: type[Parsed]) -> Parsed:
         return model.model_validate(parse_json(self.read()))
+
+
+class Allowance:
+    """One owner's share of the room for bodies that are arriving."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.free_bytes = settings.owners_share(ALL_IN_MEMORY_BYTES)
+        self.files = asyncio.Semaphore(max(MIN_FILES_EACH, settings.owners_share(MAX_FILES)))
 
 
 async def with_body(
@@ -93,19 +103,19 @@ async def _received(
     if content_type.partition(";")[0].strip().lower() != media_type:
         detail = f"Send the header Content-Type: {media_type}. Only the /upload calls take forms."
         raise ProblemError(415, "wrong_content_type", detail)
-    state, chunks, head = request.app.state, _chunks(request, most), b""
-    owner, share = request.state.owner, state.settings.owners_share(ALL_IN_MEMORY_BYTES)
+    allowance: Allowance = request.app.state.allowances[request.state.owner]
+    chunks, head = _chunks(request, most), b""
     try:
         while len(head) <= IN_MEMORY_BYTES and (chunk := await anext(chunks, b"")):
             head += chunk
-            state.bytes_in_memory[owner] += len(chunk)
-            if state.bytes_in_memory[owner] > share:
+            allowance.free_bytes -= len(chunk)
+            if allowance.free_bytes < 0:
                 detail = "Too many bodies are arriving at once. Try again shortly."
                 raise ProblemError(429, "busy", detail, RETRY_SOON)
         if len(head) <= IN_MEMORY_BYTES:
             yield Body(head, content_type, len(head))
             return
-        async with scratch_file(owner) as path:
+        async with allowance.files, scratch_file() as path:
             size, unwritten = 0, bytearray(head)
             async for chunk in chunks:
                 if len(unwritten) > IN_MEMORY_BYTES:  # a trip to a thread costs more than a chunk
@@ -115,7 +125,7 @@ async def _received(
             size += await to_thread.run_sync(append, path, unwritten)
             yield Body(path, content_type, size)
     finally:
-        state.bytes_in_memory[owner] -= len(head)
+        allowance.free_bytes += len(head)
 
 
 async def _chunks(request: Request, most: float) -> AsyncIterator[bytes]:

@@ -61,22 +61,44 @@ def parse_form(body: Body) -> tuple[str, dict[str, Any]]:
         ) from None
     if "file" not in files:
         raise invalid_field("file", "Attach the file here, as `curl -F file=@chip.csv` does.")
-    name, content = _as_one(files.pop("file"))
-    filled = [(field, text) for field, text in texts if text.strip()]  # browsers send blank boxes
-    fields = nested(filled)
-    for field, sent in [("file", [(name, content)]), *files.items()]:
-        if field in fields or len(sent) > 1:
-            raise invalid_field(field[:60], "This field is given twice. Remove one.")
-        fields[field] = sent[0][1]
+    name, _ = file = _as_one(files["file"])
+    fields = nested(pair for pair in texts if pair[1].strip())  # browsers send blank boxes
+    for field, sent in (files | {"file": [file]}).items():
+        for _, content in sent:
+            _add(fields, field, content, field)
     return name, fields
 
 
 def nested(texts: Iterable[tuple[str, str]]) -> dict[str, Any]:
-    """The fields of a form or a query, as a JSON body would give them."""
+    """The fields of a form or a query, as a JSON body would give them.
+
+    An object comes as JSON, `abc={"draws": 5}`, or a member at a time, `abc.draws=5`.
+    """
     fields: dict[str, Any] = {}
     for field, text in texts:
-        _add(fields, field, text)
+        name, _, member = field.partition(".")
+        if member and name in OBJECT_FIELDS + TEXT_OR_OBJECT_FIELDS:
+            _add(fields.setdefault(name, {}), member, text, field)
+        else:
+            _add(fields, field, _value(field, text), field)
     return fields
+
+
+def _add(members: object, name: str, value: object, field: str) -> None:
+    if not isinstance(members, dict) or name in members:
+        raise invalid_field(field[:60], "This field is given twice. Remove one.")
+    members[name] = value
+
+
+def _value(name: str, text: str) -> object:
+    start, value = text.lstrip()[:1], text
+    is_object = name in OBJECT_FIELDS or (name in TEXT_OR_OBJECT_FIELDS and start == "{")
+    if is_object or (name in LIST_FIELDS and start == "["):
+        with suppress(InputError):
+            value = parse_json(text.encode())
+    if is_object and not isinstance(value, dict):
+        raise invalid_field(name, f"Send a JSON object, or fields named `{name}.NAME`.")
+    return value
 
 
 def _as_one(files: list[File]) -> File:
@@ -125,27 +147,3 @@ def _decoded(text: bytes | None) -> str:
         return (text or b"").decode()
     except UnicodeDecodeError:
         return (text or b"").decode("latin-1")
-
-
-def _add(fields: dict[str, Any], field: str, text: str) -> None:
-    """An object comes as JSON, `abc={"draws": 5}`, or a member at a time, `abc.draws=5`."""
-    name, _, member = field.partition(".")
-    value: Any = text
-    is_object = member or text.lstrip().startswith("{")
-    if field in LIST_FIELDS and text.lstrip().startswith("["):
-        with suppress(InputError):
-            value = parse_json(text.encode())
-    elif name not in OBJECT_FIELDS and not (name in TEXT_OR_OBJECT_FIELDS and is_object):
-        name = field
-    elif member and isinstance(fields.get(name, {}), dict):
-        fields, name = fields.setdefault(name, {}), member
-    elif not member:
-        try:
-            value = parse_json(text.encode())
-        except InputError:
-            value = None
-        if not isinstance(value, dict):
-            raise invalid_field(name, f"Send a JSON object, or fields named `{name}.NAME`.")
-    if name in fields:
-        raise invalid_field(field[:60], "This field is given twice. Remove one.")
-    fields[name] = value

@@ -29,6 +29,7 @@ PRELOADED = (
     "wellstat.library",
     "wellstat.reports.well_table",
     "wellstat.files.spreadsheet",
+    "wellstat.files.pages",
     "wellstat_api.app",
     "wellstat.reports.page",
 )

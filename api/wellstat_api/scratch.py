@@ -7,41 +7,28 @@ import asyncio
 import os
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVarTuple
 
 from anyio import to_thread
-from anyio.lowlevel import RunVar
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 
 from wellstat_api.offload import offload
 from wellstat_api.problems import RETRY_SOON, ProblemError
-from wellstat_worker.settings import Settings
 
 PREFIX = "wellstat-scratch-"
-MAX_FILES = 8  # shared out between the owners; an owner's further senders wait, unread
-MIN_FILES_EACH = 2
 STALE_SECONDS = 3600
 CHUNK_BYTES = 2**18
 
 Arguments = TypeVarTuple("Arguments")
 
-_free_files: RunVar[defaultdict[str, asyncio.Semaphore]] = RunVar("free_files")
 
-
-def prepare_scratch(settings: Settings) -> None:
-    each = max(MIN_FILES_EACH, settings.owners_share(MAX_FILES))
-    _free_files.set(defaultdict(lambda: asyncio.Semaphore(each)))
-    _remove_stale_files()
-
-
-def _remove_stale_files() -> None:
+def remove_stale_files() -> None:
     """A killed API leaves its callers' data behind. The files of running ones are younger."""
-    asyncio.get_running_loop().call_later(STALE_SECONDS, _remove_stale_files)
+    asyncio.get_running_loop().call_later(STALE_SECONDS, remove_stale_files)
     for path in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
         with suppress(OSError):
             if path.stat().st_mtime < time.time() - STALE_SECONDS:
@@ -49,13 +36,12 @@ def _remove_stale_files() -> None:
 
 
 @asynccontextmanager
-async def scratch_file(owner: str) -> AsyncIterator[Path]:
-    async with _free_files.get()[owner]:
-        path = _create()
-        try:
-            yield path
-        finally:
-            await to_thread.run_sync(path.unlink, True)  # freeing its pages takes a while
+async def scratch_file() -> AsyncIterator[Path]:
+    path = _create()
+    try:
+        yield path
+    finally:
+        await to_thread.run_sync(path.unlink, True)  # freeing its pages takes a while
 
 
 def append(path: Path, content: bytes | bytearray) -> int:

@@ -3,7 +3,6 @@ import http.client
 import json
 import os
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
@@ -52,9 +51,9 @@ def test_large_bodies_take_turns_and_leave_nothing(keyed_api, ann, keyed_scratch
     headers = JSON | {"Idempotency-Key": "one job"}
     with ThreadPoolExecutor(12) as pool:
         with ExitStack() as stalled:
-            for _ in range(scratch.MAX_FILES // len(KEYS)):
+            for _ in range(bodies.MAX_FILES // len(KEYS)):
                 stalled.enter_context(begin_post(keyed_api, 2**22)).send(b" " * 2**20)
-            until(lambda: len(scratch_files(keyed_scratch)) == scratch.MAX_FILES // len(KEYS))
+            until(lambda: len(scratch_files(keyed_scratch)) == bodies.MAX_FILES // len(KEYS))
             posts = [
                 pool.submit(ann.post, "/v1/fits", content=body, headers=headers) for _ in range(12)
             ]
@@ -69,7 +68,7 @@ def test_large_bodies_take_turns_and_leave_nothing(keyed_api, ann, keyed_scratch
 def test_bodies_in_memory_share_one_cap_which_stalled_senders_give_back(monkeypatch):
     monkeypatch.setattr(bodies, "ALL_IN_MEMORY_BYTES", 250)
     monkeypatch.setattr(bodies, "PACE_SECONDS", 0.01)
-    app = SimpleNamespace(state=SimpleNamespace(settings=Settings(), bytes_in_memory=Counter()))
+    app = create_app(Settings())
     scope = {"type": "http", "headers": [(b"content-type", b"application/json")], "app": app}
     scope["state"] = {"owner": "lab"}
 
@@ -84,7 +83,7 @@ def test_bodies_in_memory_share_one_cap_which_stalled_senders_give_back(monkeypa
         return await asyncio.gather(stalling(), stalling(), stalling())
 
     assert asyncio.run(three_at_once()) == ["timeout", "timeout", "busy"]
-    assert app.state.bytes_in_memory.total() == 0
+    assert app.state.allowances["lab"].free_bytes == 250
 
 
 @pytest.mark.parametrize(("chunk_bytes", "outcome"), [(1, "timeout"), (60, 6000)])
@@ -92,7 +91,7 @@ def test_a_sender_must_keep_pace_however_long_it_takes_in_all(monkeypatch, chunk
     monkeypatch.setattr(bodies, "PACE_BYTES", 100)
     now = 0
     monkeypatch.setattr(bodies, "time", SimpleNamespace(monotonic=lambda: now))
-    app = SimpleNamespace(state=SimpleNamespace(settings=Settings(), bytes_in_memory=Counter()))
+    app = create_app(Settings())
     scope = {"type": "http", "headers": [(b"content-type", b"application/json")], "app": app}
     scope["state"] = {"owner": "lab"}
 
@@ -140,7 +139,7 @@ def test_only_stale_scratch_files_are_swept(tmp_path, monkeypatch):
         os.utime(tmp_path / name, (time.time() - age,) * 2)
 
     async def start():
-        scratch.prepare_scratch(Settings())
+        scratch.remove_stale_files()
 
     asyncio.run(start())
     assert {path.name for path in tmp_path.iterdir()} == {f"{scratch.PREFIX}new", "other"}
@@ -153,7 +152,7 @@ def test_an_upload_that_was_fresh_when_the_api_died_is_removed_later(tmp_path, m
 
     async def serve():
         os.utime(left)
-        scratch.prepare_scratch(Settings())
+        scratch.remove_stale_files()
         await asyncio.sleep(0.3)
 
     asyncio.run(serve())

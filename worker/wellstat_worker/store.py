@@ -4,8 +4,8 @@ import asyncio
 import hashlib
 import json
 import uuid
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 import structlog
@@ -93,18 +93,23 @@ class Store:
         depth = self._settings.max_queued
         with self._endings.watch(job_id) as ended:
             try:
-                async with self._parts_stored(job_id, job.packed):
-                    accepted = await self._job(
-                        *("submit", owner, job_id, key, hashlib.sha256(request.encode()).digest()),
-                        *(job.lane, depth, self._settings.owners_share(depth), self._disk_room()),
-                        *input_fields(job_id, job.packed),
-                        *fields,
-                    )
+                for part in further_parts(job_id, job.packed):
+                    await self._call("put_part", *part, self._disk_room())
+                accepted = await self._job(
+                    *("submit", owner, job_id, key, hashlib.sha256(request.encode()).digest()),
+                    *(job.lane, depth, self._settings.owners_share(depth), self._disk_room()),
+                    *input_fields(job_id, job.packed),
+                    *fields,
+                )
             except KeyReusedError:
                 (first,) = await self._call("find_key", owner, key)
                 if not await self._repeats_format_1(first or b"", job, metadata, callback_url):
                     raise
                 accepted = await self._job("get", owner, first)
+            finally:
+                if len(job.packed) > PART_BYTES:
+                    with suppress(UnavailableError):
+                        await self._call("drop_unadopted", job_id)
             if accepted.summary.id == job_id:
                 return await self._wait(owner, accepted, ended, wait)
         if wait and not accepted.summary.ended:  # a retry, which waits for the first job
@@ -211,17 +216,6 @@ class Store:
             and json.loads(its_metadata) == metadata
             and await asyncio.to_thread(format_1.is_same_input, job, packed)
         )
-
-    @asynccontextmanager
-    async def _parts_stored(self, name: str, packed: bytes) -> AsyncIterator[None]:
-        try:
-            for part in further_parts(name, packed):
-                await self._call("put_part", *part, self._disk_room())
-            yield
-        finally:
-            if len(packed) > PART_BYTES:
-                with suppress(UnavailableError):
-                    await self._call("drop_unadopted", name)
 
     async def _call(self, *arguments: Argument) -> Any:
         try:

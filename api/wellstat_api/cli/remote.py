@@ -23,20 +23,8 @@ _OUTAGE_SECONDS = 60  # an accepted job outlives a restart of the service, so wa
 _WAIT = {"Prefer": "wait=1"}
 
 
-class RefusedError(click.ClickException):
-    """A problem document from the service."""
-
-    def __init__(self, answer: httpx.Response) -> None:
-        is_problem = answer.headers.get("content-type", "").startswith("application/problem+json")
-        problem = answer.json() if is_problem else {}
-        detail = problem.get("detail", f"The service answered {answer.status_code}.")
-        hint = " Set WELLSTAT_API_KEY to a key of this service." * (answer.status_code == 401)
-        super().__init__(printable(detail + hint))
-        self.code = problem.get("code")
-
-
-class RefusedInputError(RefusedError, BadInput):
-    """The fault lies in the file or an option."""
+class SeveralPanelsError(BadInput):
+    """The file is a plate."""
 
 
 def fit_through(url: str, file: FileToFit, work: Work) -> Fitted:
@@ -57,9 +45,7 @@ def fit_through(url: str, file: FileToFit, work: Work) -> Fitted:
     model: type[ChipAssay | PlateAssay]
     try:
         model, job = ChipAssay, _job(submit("v1/fits/upload"))
-    except RefusedError as refusal:
-        if refusal.code != "several_panels":
-            raise
+    except SeveralPanelsError:
         model, job = PlateAssay, _job(submit("v1/plates/upload"))
 
     path = f"v1/jobs/{job['id']}"
@@ -122,8 +108,19 @@ def _call(
         else:
             if answer.is_success:
                 return answer
-            if answer.status_code in (413, 422) or RefusedError(answer).code == "no_report":
-                raise RefusedInputError(answer)
             if answer.status_code not in (429, 502, 503, 504) or time.monotonic() > deadline:
-                raise RefusedError(answer)
+                raise _refusal(answer)
         time.sleep(1)
+
+
+def _refusal(answer: httpx.Response) -> click.ClickException:
+    is_problem = answer.headers.get("content-type", "").startswith("application/problem+json")
+    problem = answer.json() if is_problem else {}
+    detail = printable(problem.get("detail", f"The service answered {answer.status_code}."))
+    if problem.get("code") == "several_panels":
+        return SeveralPanelsError(detail)
+    if answer.status_code in (413, 422) or problem.get("code") == "no_report":
+        return BadInput(detail)
+    if answer.status_code == 401:
+        detail += " Set WELLSTAT_API_KEY to a key of this service."
+    return click.ClickException(detail)
