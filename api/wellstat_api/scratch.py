@@ -1,16 +1,17 @@
-"""Scratch files, which carry large bodies to helpers and large answers back.
+"""Scratch files, which carry large bodies to helpers, and large inputs and answers back.
 
 Copying a hundred megabytes through a pipe would stall the event loop.
 """
 
 import asyncio
+import mmap
 import os
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, TypeVarTuple
+from typing import TypeVarTuple
 
 from anyio import to_thread
 from fastapi import Response
@@ -21,7 +22,7 @@ from wellstat_api.problems import RETRY_SOON, ProblemError
 
 PREFIX = "wellstat-scratch-"
 STALE_SECONDS = 3600
-CHUNK_BYTES = 2**18
+PIPED_BYTES, CHUNK_BYTES = 2**20, 2**18
 
 Arguments = TypeVarTuple("Arguments")
 
@@ -49,24 +50,9 @@ def append(path: Path, content: bytes | bytearray) -> int:
         return file.write(content)
 
 
-async def offloaded_answer(
-    render: Callable[[*Arguments], bytes],
-    *arguments: *Arguments,
-    headers: Mapping[str, str],
-    large: bool,
-) -> Response:
-    """An answer of any size, rendered in a helper."""
-    content = await offload(_rendered, render, arguments, large=large)
-    if isinstance(content, bytes):
-        return Response(content, headers=headers)
-    length, file = content.stat().st_size, content.open("rb")
-    content.unlink()  # it lasts while it is open, so a caller who leaves early leaves nothing
-    return StreamingResponse(_chunks(file), headers={**headers, "Content-Length": str(length)})
-
-
-def _rendered(render: Callable[[*Arguments], bytes], arguments: tuple[*Arguments]) -> bytes | Path:
-    content = render(*arguments)
-    if len(content) <= 4 * CHUNK_BYTES:
+def filed_if_large(content: bytes) -> bytes | Path:
+    """For a helper to return. `mapped` takes it over."""
+    if len(content) <= PIPED_BYTES:
         return content
     path = _create()
     try:
@@ -77,10 +63,30 @@ def _rendered(render: Callable[[*Arguments], bytes], arguments: tuple[*Arguments
     return path
 
 
-def _chunks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        while chunk := file.read(CHUNK_BYTES):
-            yield chunk
+def mapped(filed: bytes | Path) -> bytes | mmap.mmap:
+    if isinstance(filed, bytes):
+        return filed
+    with filed.open("rb") as file:
+        filed.unlink()  # it lasts while it is mapped, so a caller who leaves early leaves nothing
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+async def offloaded_answer(
+    render: Callable[[*Arguments], bytes],
+    *arguments: *Arguments,
+    headers: Mapping[str, str],
+    large: bool,
+) -> Response:
+    """An answer of any size, rendered in a helper."""
+    content = mapped(await offload(_rendered, render, arguments, large=large))
+    if isinstance(content, bytes):
+        return Response(content, headers=headers)
+    chunks = iter(lambda: content.read(CHUNK_BYTES), b"")
+    return StreamingResponse(chunks, headers={**headers, "Content-Length": str(len(content))})
+
+
+def _rendered(render: Callable[[*Arguments], bytes], arguments: tuple[*Arguments]) -> bytes | Path:
+    return filed_if_large(render(*arguments))
 
 
 def _create() -> Path:

@@ -11,8 +11,10 @@ import pytest
 from fastapi import Request
 from fastapi.routing import iter_route_contexts
 
-from tests.api.calls import JSON, KEYS, grid, problem_of
+import wellstat
+from tests.api.calls import JSON, KEYS, WAIT, grid, problem_of
 from tests.processes import until
+from wellstat.contamination.synthetic_picture import encode_picture, picture_of
 from wellstat.schema import InputError
 from wellstat_api import bodies, scratch
 from wellstat_api.app import create_app
@@ -63,6 +65,16 @@ def test_large_bodies_take_turns_and_leave_nothing(keyed_api, ann, keyed_scratch
         assert [post.result().status_code for post in posts] == [202] * 12
     assert not scratch_files(keyed_scratch)
     assert not keyed_api.events("fault")
+
+
+def test_a_large_picture_reaches_the_worker_whole_and_leaves_no_file(client, ann, keyed_scratch):
+    chip = wellstat.simulate(rows=100, columns=100, seeding={"FAM": 0.25})
+    picture = encode_picture(picture_of(chip), ".tif")
+    assert len(picture) > scratch.PIPED_BYTES
+    job = client.post("/v1/fits/upload", files={"file": picture}, headers=WAIT).json()
+    assert job["result"]["channels"].popitem()[1]["positive"] == chip.calls.sum()
+    assert ann.post("/v1/fits/upload", files={"file": picture}).status_code == 202
+    assert not scratch_files(keyed_scratch)
 
 
 def test_bodies_in_memory_share_one_cap_which_stalled_senders_give_back(monkeypatch):

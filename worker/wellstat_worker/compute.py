@@ -31,7 +31,7 @@ def compute(kind: Kind, packed: bytes, work: Work) -> Computed:
         reading = read_file(content, name, read_options, work.part(0, READING_SHARE))
         options, source = options_for(reading, given)
         panels, work = reading.panels, work.part(READING_SHARE, 1)
-        kept = pack(kind, options, panels, source).packed
+        kept = bytes(pack(kind, options, panels, source).packed)
     else:
         fields, panels, source = unpack(packed)
         if kind == "richness_simulation":

@@ -34,4 +34,4 @@ def is_same_input(job: JobInput, stored: bytes) -> bool:
         options, panels, _ = unpack(packed)
         return model(**options), [(name, chip.sha256()) for name, chip in panels.items()]
 
-    return not job.transient and content(job.packed) == content(stored)
+    return not job.transient and content(bytes(job.packed)) == content(stored)

@@ -6,6 +6,7 @@ import json
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from mmap import mmap
 from typing import Any, Literal
 
 from wellstat.assay.options import AssayOptions
@@ -33,7 +34,7 @@ class JobInput:
 
     kind: Kind
     lane: Lane
-    packed: bytes
+    packed: bytes | mmap
     sha256: str
     name: str | None = None  # of the file, for the list of jobs
     transient: bool = False  # it is not kept once the job has ended

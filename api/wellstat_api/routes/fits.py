@@ -1,7 +1,9 @@
 """Chips and plates come in, as JSON or as files, and become jobs."""
 
 import re
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
@@ -25,6 +27,7 @@ from wellstat_api.form_body import as_form, parse_form
 from wellstat_api.offload import HelperCrashError
 from wellstat_api.openapi import body_of, refusals
 from wellstat_api.problems import ProblemError, invalid_field
+from wellstat_api.scratch import filed_if_large, mapped
 from wellstat_api.submission import JOB_ROUTE, Submission, Submitter
 from wellstat_worker.job_input import JobInput, Kind, Panels, pack, pack_picture
 
@@ -119,11 +122,18 @@ async def upload_plate(request: Request, submit: Submitter) -> Response:
 
 async def _upload(request: Request, kind: Kind) -> Parsed:
     try:
-        return await with_body(request, FORM, partial(_parse_upload, kind))
+        job, filed, submission = await with_body(request, FORM, partial(_parse_and_file, kind))
     except HelperCrashError:
         raise InputError(
             "Reading this file crashed, so it is probably damaged. Save it again."
         ) from None
+    return replace(job, packed=mapped(filed)), submission
+
+
+def _parse_and_file(kind: Kind, body: Body) -> tuple[JobInput, bytes | Path, Submission]:
+    """The job's input, which may hold a whole picture, leaves the helper apart from the rest."""
+    job, submission = _parse_upload(kind, body)
+    return replace(job, packed=b""), filed_if_large(bytes(job.packed)), submission
 
 
 def _only_calls(content: bytes) -> bool:
