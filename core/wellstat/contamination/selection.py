@@ -20,7 +20,7 @@ from wellstat.contamination.diagnostics.checks import (
 from wellstat.contamination.estimators.data import ChipData
 from wellstat.contamination.estimators.efficient import solve
 from wellstat.contamination.estimators.estimates import Solution
-from wellstat.contamination.estimators.moments import BLANK_SPOTS
+from wellstat.contamination.estimators.moments import BLANK_SPOTS, BUBBLES
 from wellstat.contamination.estimators.propagation import extras_of
 from wellstat.contamination.options import FitOptions
 from wellstat.contamination.results import Directions
@@ -73,42 +73,43 @@ def fit_model(datasets: list[ChipData], options: FitOptions, work: Work, among: 
     if linked:
         fit = attempt([with_links(fit.datasets[0], linked, fit.solution.rate.estimate)])
 
-    cause = _not_a_leak(fit, among)
-    is_directional = fit.solution.settled and fit.left.directions_differ and not cause
+    differ = fit.solution.settled and fit.left.directions_differ
+    cause = directions.other_cause(fit.datasets, fit.solution.rate.estimate) if differ else None
+    is_directional = differ and not cause
     for _ in range(3):  # the proportions settle in one step, unless rates are high
         if is_directional and fit.solution.settled and fit.left.directions_differ:
             fit = attempt(directions.with_directions(fit.datasets, fit.solution))
 
-    while not cause and (richer := _with_an_extra(fit)):
+    while not cause and (extra := _with_an_extra(fit)):
+        richer, is_shown = extra
         other = attempt(richer)
         if not _is_worth_having(other, fit, options.level):
             break
+        if not is_shown:
+            fit = fit._replace(solution=fit.solution.beside(other.solution))
+            break
         fit = other
+    if fit.solution.settled and not differ:
+        cause = directions.wrong_offset(fit.datasets, fit.solution, among)
     return _checked(fit, [cause] if cause else [], is_directional, linked, options.level)
 
 
-def _not_a_leak(fit: _Attempt, among: int) -> Flag | None:
-    """Streaks or the wrong lattice, where those explain the agreeing neighbours better."""
-    if not fit.solution.settled:
-        return None
-    if fit.left.directions_differ:
-        return directions.other_cause(fit.datasets, fit.solution.rate.estimate)
-    if fit.solution.p_value < tuning.MIRROR_P_VALUE:
-        return directions.wrong_offset(fit.datasets, differ=False, among=among)
-    return None
+def _with_an_extra(fit: _Attempt) -> tuple[list[ChipData], bool] | None:
+    """The model with bubbles or spill, and whether the chip shows that or only hints at it.
 
-
-def _with_an_extra(fit: _Attempt) -> list[ChipData] | None:
-    """Bubbles also look a little like spill, so the one with the better evidence comes first."""
+    Bubbles also look a little like spill, so the one with the better evidence comes first.
+    """
     first, rate = fit.datasets[0], fit.solution.rate
     if rate.estimate > tuning.LARGE_CLUSTERS * first.grid.critical_rate:
         return None
     has_spill = any(data.spill for data in fit.datasets)
-    for_spill = 0 if has_spill else fit.left.beyond_for_spill
-    for_bubbles = 0 if first.bubbles else fit.left.beyond_for_bubbles
-    if for_bubbles > max(for_spill, 0):
-        return [replace(data, bubbles=True) for data in fit.datasets]
-    return _with_spill(fit.datasets) if for_spill > 0 else None
+    for_spill = -np.inf if has_spill else fit.left.beyond_for_spill
+    for_bubbles = -np.inf if first.bubbles else fit.left.beyond_for_bubbles
+    if max(for_bubbles, for_spill) < -tuning.SHORT_OF_SHOWN:
+        return None
+    if for_bubbles > for_spill:
+        return [replace(data, bubbles=True) for data in fit.datasets], for_bubbles > 0
+    return _with_spill(fit.datasets), for_spill > 0
 
 
 def _with_spill(datasets: list[ChipData]) -> list[ChipData]:
@@ -119,11 +120,11 @@ def _is_worth_having(richer: _Attempt, fit: _Attempt, level: float) -> bool:
     """A large chip shows the slightest departure from the model, so an extra must also matter."""
     fitted = extras_of(richer.solution, level)
     added = [extra for extra in fitted if extra not in fit.solution.free]
-    if added == [0]:
+    if added == [BUBBLES]:
         # Among few positives, bubbles hardly show, and chance alone would suggest a great many.
         is_clear = fit.left.score[BLANK_SPOTS] > tuning.CLEAR_MISFIT_SCORE
         most = 1 if is_clear else tuning.PLAUSIBLE_BUBBLES
-        return tuning.NEGLIGIBLE_BUBBLES < fitted[0].estimate < most
+        return tuning.NEGLIGIBLE_BUBBLES < fitted[BUBBLES].estimate < most
     least = max(tuning.NEGLIGIBLE_SPILL, tuning.MISFIT_SHARE_OF_RATE * fit.solution.rate.estimate)
     return any(fitted[extra].estimate > least for extra in added)
 
@@ -133,7 +134,7 @@ def _checked(
 ) -> Fitted:
     """The rate, unless the wells cannot tell it, and the flags that cast doubt on it."""
     datasets, solution, left = fit
-    rate, critical = solution.rate, min(data.grid.critical_rate for data in datasets)
+    rate, critical = solution.wide_rate, min(data.grid.critical_rate for data in datasets)
 
     def without_a_rate(*why: Flag) -> Fitted:
         return Fitted(datasets, solution, None, list(why), {}, None, linked, [])
@@ -160,11 +161,11 @@ def _checked(
     if wrong and not (has_cause and wrong is flags.SECOND_NEIGHBOURS):
         found.append(wrong)
 
-    spill = {extra - 1: chance for extra, chance in extras_of(solution, level).items()}
-    if bubbles := spill.pop(-1, None):
-        found.append(
-            flags.hidden_bubbles(bubbles.estimate * (7 if datasets[0].grid.hexagonal else 9))
-        )
+    extras = extras_of(solution, level)
+    if bubbles := extras.pop(BUBBLES, None):
+        wells_in_one = 1 + (6 if datasets[0].grid.hexagonal else 8)
+        found.append(flags.hidden_bubbles(bubbles.estimate * wells_in_one))
+    spill = {extra - 1: chance for extra, chance in extras.items()}
     # All channels are allowed spill once one shows it, but not all need show it themselves.
     shown = {slot: chance for slot, chance in spill.items() if chance.low > 0}
     shown = shown or {slot: chance for slot, chance in spill.items() if chance.estimate > 0}

@@ -98,8 +98,8 @@ MIXING_CONFLICT_SCORES = (2.3, 3.3)
 LONGEST_BUBBLE_STEP, LONGEST_SPILL_STEP = 0.01, 0.05  # longer nudges would leave the straight line
 LINEAR_STEP_IN_EXTRAS = 0.25  # of the largest; the line then errs by under a hundredth of it
 # Bubbles are simulated 3 wells across. For as many blank spots, round ones of 5 wells across need
-# half that allowance, and small ragged ones all of it. So it is cut, and given a standard error.
-BUBBLE_ALLOWANCE, BUBBLE_ALLOWANCE_ERROR = 0.75, 0.25
+# half that allowance, and small ragged ones more than all of it. So it is cut, and given an error.
+BUBBLE_ALLOWANCE, BUBBLE_ALLOWANCE_ERROR = 0.85, 0.3
 NEGATIVE_SPILL_SCORE = 2.0  # a channel without spill falls so far below 0 once in forty times
 WIDEST_PANEL_RATE = 0.45  # of critical: past it a small panel's limit comes from a straight line
 
@@ -124,6 +124,7 @@ SCORE_FOR_SPILL, SCORE_FOR_SPILL_IN_ONE = 3.1, 3.4
 PAIRS_AGAINST_SPILL = 25  # in other channels; the lack of fewer would often not reach that score
 PLAIN_SPILL = 3.0  # so far beyond those, the fit without spill need not be finished
 SCORE_FOR_BUBBLES = 2.5  # lower, since bubbles that are missed can fail a sound chip
+SHORT_OF_SHOWN = 1.1  # so far below either score is a hint, as on one sound chip in eight
 PLAUSIBLE_BUBBLES = 0.007  # for each well: they cover about 5% of a chip
 NEGLIGIBLE_SPILL, NEGLIGIBLE_BUBBLES = 0.001, 1e-4  # these move a concentration by under 0.5%
 # A large chip shows the slightest departure from the model, so one must also be big enough to

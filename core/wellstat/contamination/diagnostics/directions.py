@@ -13,7 +13,7 @@ from wellstat.contamination.estimators.moments import DIRECTIONS, LEAK
 from wellstat.contamination.lattice.bitgrid import Floats
 from wellstat.contamination.lattice.counting import NEAR
 from wellstat.contamination.results import Directions
-from wellstat.intervals import two_sided
+from wellstat.intervals import NORMAL, two_sided
 from wellstat.schema import Estimate, Flag
 
 _MIRRORED: dict[Lattice, Lattice] = {
@@ -25,20 +25,19 @@ _MIRRORED: dict[Lattice, Lattice] = {
 _STREAK_STEPS = np.arange(3, 6)  # wells; leaks seldom reach so far, and streaks do
 
 
-def wrong_offset(datasets: list[ChipData], differ: bool, among: int = 1) -> Flag | None:
-    """Whether the other rows, or columns, are the shifted ones.
+def wrong_offset(datasets: list[ChipData], solution: Solution, among: int) -> Flag | None:
+    """Whether the other rows, or columns, are the shifted ones, where the directions are alike.
 
     The two lattices share two thirds of their walls, so the wrong one shows two thirds of the leak.
     """
     mirrored = _MIRRORED.get(datasets[0].grid.lattice)
-    if mirrored is None:
+    if mirrored is None or solution.p_value > tuning.MIRROR_P_VALUE:
         return None
-    ours, theirs = _scores(datasets, mirrored)
-    if differ:  # perhaps only the shared walls leak, so each direction gets a rate of its own
-        is_wrong = _log_odds(theirs) - _log_odds(ours) > tuning.RIVAL_LOG_ODDS
-    else:
-        evenly = [_log_odds(one.sum(keepdims=True) / np.sqrt(3)) for one in (theirs, ours)]
-        is_wrong = evenly[0] - evenly[1] > tuning.MIRROR_LOG_ODDS + np.log(among)
+    ours, theirs = (one.sum(keepdims=True) / np.sqrt(3) for one in _scores(datasets, mirrored))
+    if datasets[0].bubbles or solution.rival:  # they add to both, and tell nothing of the offset
+        of_bubbles = np.maximum(ours + NORMAL.inv_cdf(solution.p_value), 0)
+        ours, theirs = ours - of_bubbles, theirs - of_bubbles
+    is_wrong = _log_odds(theirs) - _log_odds(ours) > tuning.MIRROR_LOG_ODDS + np.log(among)
     return flags.wrong_offset(mirrored) if is_wrong else None
 
 
@@ -46,8 +45,10 @@ def other_cause(datasets: list[ChipData], rate: float) -> Flag | None:
     """Why the directions differ, unless it is that their walls leak differently."""
     if len({data.grid.lattice for data in datasets}) > 1:
         return flags.DIRECTIONAL
-    if offset := wrong_offset(datasets, differ=True):
-        return offset
+    if mirrored := _MIRRORED.get(datasets[0].grid.lattice):
+        ours, theirs = _scores(datasets, mirrored)
+        if _log_odds(theirs) - _log_odds(ours) > tuning.RIVAL_LOG_ODDS:
+            return flags.wrong_offset(mirrored)
     ours, square = _scores(datasets, "square")
     if _log_odds(square) - _log_odds(ours) > tuning.RIVAL_LOG_ODDS:
         return flags.DIRECTIONAL

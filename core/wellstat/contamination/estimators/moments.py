@@ -44,6 +44,7 @@ DIRECTIONS, SECOND_NEIGHBOURS = slice(3, 6), 6
 BRIGHT_SPOTS, BLANK_SPOTS = 7, 8
 SHARED = 9 + MAX_CHANNELS  # so many mean the same on every panel of a plate
 SPILLS, EXTRAS, OVERLAPS = slice(9, SHARED), slice(BLANK_SPOTS, SHARED), slice(SHARED, None)
+BUBBLES = 0  # among the extras; each channel's spill follows
 
 
 class Moments(NamedTuple):

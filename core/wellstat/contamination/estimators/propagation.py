@@ -22,13 +22,27 @@ Reach = list[float]  # of an interval: below the value, and above it
 def fit_efficient(
     chip: Chip, data: ChipData, solution: Solution, options: FitOptions, work: Work
 ) -> Estimates:
-    return estimates_of(solution.stacks[0], solution, np.zeros(1), options.level)[0]
+    return estimates_of(0, solution, np.zeros(1), options.level)[0]
 
 
-def estimates_of(
-    stack: Stack, solution: Solution, scatter: Floats, level: float
-) -> list[Estimates]:
+def estimates_of(stack: int, solution: Solution, scatter: Floats, level: float) -> list[Estimates]:
     """`scatter` is the standard deviation of each panel's own rate about the fitted one."""
+    found = _estimates(solution.stacks[stack], solution, scatter, level)
+    if rival := solution.rival:
+        return list(map(_widened, found, _estimates(rival.stacks[stack], rival, scatter, level)))
+    return found
+
+
+def _widened(own: Estimates, rival: Estimates) -> Estimates:
+    seeding = [
+        Estimate(estimate=one.estimate, low=min(one.low, other.low), high=max(one.high, other.high))
+        for one, other in zip(own.seeding, rival.seeding, strict=True)
+    ]
+    rate = own.rate.model_copy(update={"low": min(own.rate.low, rival.rate.low)})
+    return own._replace(rate=rate, seeding=seeding)
+
+
+def _estimates(stack: Stack, solution: Solution, scatter: Floats, level: float) -> list[Estimates]:
     simulated, rate = solution.fitted(stack), solution.rate
     columns = [*range(-len(stack.panels[0].channels), 0), LEAK]
     values, changes, noise = _at_rate(simulated, columns, rate)

@@ -6,7 +6,7 @@ import numpy as np
 
 from wellstat.contamination import tuning
 from wellstat.contamination.estimators.moment_condition import MomentCondition
-from wellstat.contamination.estimators.moments import BLANK_SPOTS, EXTRAS, LEAK, SHARED
+from wellstat.contamination.estimators.moments import BLANK_SPOTS, BUBBLES, EXTRAS, LEAK, SHARED
 from wellstat.contamination.lattice.bitgrid import Floats
 
 _GRID = np.arange(4 * 24 + 1) / 24  # points from each simulated rate to the next
@@ -64,7 +64,7 @@ class SimulatedMoments(NamedTuple):
         mix[..., columns[:, None], columns] = inverse
         found = self.mixed(mix)
         found.gap[..., columns] += self._for_each_panel(self.extras[:, free])
-        if free[0] == 0:  # the bubbles' size is not known, so neither is how much they explain
+        if free[0] == BUBBLES:  # the bubbles' size is not known, so neither is how much they explain
             explained = np.maximum(found.gap[..., BLANK_SPOTS, None], 0) * slopes[..., 0, :]
             explained[..., columns] = 0
             found.gap[:] += (1 - tuning.BUBBLE_ALLOWANCE) * explained

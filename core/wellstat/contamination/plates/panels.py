@@ -52,14 +52,14 @@ def corrected_by_plate(
     if fitted.rate is None or any(flag.code in flags.UNRELIABLE for flag in fitted.flags):
         return {}
     conditions = pool.evidence(analyses)
-    for stack in fitted.solution.stacks:
+    for number, stack in enumerate(fitted.solution.stacks):
         names = [pool.names[index] for index in stack.members]
         scatter = np.full(len(names), comparison.spread)
         for place, name in enumerate(names):
             if name in comparison.suspects:  # its own rate may be the right one after all
                 distance = conditions[name].estimate() - fitted.rate.estimate
                 scatter[place] = math.hypot(comparison.spread, distance / two_sided(level))
-        found = estimates_of(stack, fitted.solution, scatter, level)
+        found = estimates_of(number, fitted.solution, scatter, level)
         for name, data, estimates in zip(names, stack.panels, found, strict=True):
             analysis, own = analyses[name], conditions[name]
             if not data.can_tell or name in pool.unlike or _needs_more(analysis, fitted):
