@@ -65,3 +65,4 @@ class Work:
 
 
 UNWATCHED = Work()
+ALONE = Work(threads=lambda: 1)

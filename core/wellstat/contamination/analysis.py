@@ -1,24 +1,27 @@
 """The default analysis of one chip: screen it, fit it, and check the fit."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from wellstat.chip import INVALID, POSITIVE, Chip
+from wellstat.chip import POSITIVE, Chip
 from wellstat.contamination import flags
-from wellstat.contamination.estimators.data import ChipData
+from wellstat.contamination.diagnostics.partial_leaks import Passing
+from wellstat.contamination.estimators.data import FEWEST_TELLING_WELLS, ChipData
 from wellstat.contamination.estimators.estimates import Solution
 from wellstat.contamination.lattice.bitgrid import Mask
-from wellstat.contamination.lattice.tiles import Labels
+from wellstat.contamination.lattice.tiles import Labels, grown
 from wellstat.contamination.local_leaks import regions_of
 from wellstat.contamination.options import FitOptions
 from wellstat.contamination.results import Directions, Region
+from wellstat.contamination.screening.agreement import Agreement
 from wellstat.contamination.screening.screen import screen
-from wellstat.contamination.screening.specks import possible_specks
+from wellstat.contamination.screening.specks import find_specks
 from wellstat.contamination.selection import Fitted, fit_model
 from wellstat.schema import Estimate, Flag
-from wellstat.work import Work
+from wellstat.work import UNWATCHED, Work
 
 
 class WithoutSpecks(NamedTuple):
@@ -28,6 +31,10 @@ class WithoutSpecks(NamedTuple):
     p_value: float
     flag: Flag
 
+    def applied(self, rate: Estimate, p_value: float | None) -> tuple[Estimate, float]:
+        lower = rate.model_copy(update={"low": min(rate.low, self.low)})
+        return lower, max(p_value or 0, self.p_value)
+
 
 @dataclass(frozen=True)
 class Analysis:
@@ -36,6 +43,8 @@ class Analysis:
     flags: list[Flag]
     data: ChipData | None = None
     leaking: Labels | None = None  # the wells of each region
+    seen: Agreement | None = None
+    specks: Mask | None = None  # used wells that may be dust
     # The rest comes from the fit, and is about the used wells unless it says otherwise.
     regions: list[tuple[Region, int]] = field(default_factory=list)  # and their walls
     solution: Solution | None = None  # None where the chip had no fit of its own
@@ -43,25 +52,45 @@ class Analysis:
     own_rate: Estimate | None = None  # of a panel, judged as one of many
     p_value: float | None = None
     spill: dict[str, Estimate] = field(default_factory=dict)
+    passing: Passing = field(default_factory=Passing)
     by_direction: Directions | None = None
-    without_specks: WithoutSpecks | None = None  # only where a fail would rest on them
+    without_specks: WithoutSpecks | None = None
 
     @property
     def is_unreliable(self) -> bool:
         return any(flag.code in flags.UNRELIABLE for flag in self.flags)
 
 
-def screened(chip: Chip, work: Work) -> Analysis:
+def screened(chip: Chip, work: Work, dust: Mask | None = None) -> Analysis:
     valid = chip.valid_wells()
     if chip.lattice is None:
         return Analysis(
             valid, valid, [flags.NO_POSITIONS if chip.positions is None else flags.NO_LATTICE]
         )
-    used, data, found, leaking = screen(chip.lattice, chip.calls == POSITIVE, valid, work)
+    used, data, found, leaking, seen = screen(
+        chip.lattice, chip.calls == POSITIVE, valid, work, dust
+    )
     one_sided = data.grid.wells and not data.telling_wells  # has flags of its own
     if not data.can_tell and not one_sided:
         found.append(flags.TOO_FEW_WELLS)
-    return Analysis(valid, used, found, data, leaking)
+    return Analysis(valid, used, found, data, leaking, seen)
+
+
+def dusted(chips: Mapping[str, Chip], analyses: Mapping[str, Analysis]) -> dict[str, Analysis]:
+    """Screened panels, with the specks that they show together left out, or marked as possible."""
+    found = dict(analyses)
+    panels = {name: (one.data, one.seen) for name, one in found.items() if one.data and one.seen}
+    if not panels:
+        return found
+    names = list(panels)
+    is_dusty = len(names) == 1 and any(flag.code == "dust" for flag in found[names[0]].flags)
+    for place, (sure, possible) in find_specks(list(panels.values()), is_dusty).items():
+        name = names[place]
+        if sure.any():
+            found[name] = screened(chips[name], UNWATCHED, sure)
+        if (specks := possible & found[name].used).any():
+            found[name] = replace(found[name], specks=specks)
+    return found
 
 
 def analysed(
@@ -73,8 +102,10 @@ def analysed(
         analysis = with_model(chip, analysis, fitted.datasets[0], fitted)
         solution = fitted.solution
         analysis = replace(analysis, solution=solution, rate=fitted.rate, p_value=solution.p_value)
-        if analysis.leaking is None and options.method != "published":
-            without = _without_specks(chip, analysis, options, work.part(0.8, 0.9), among)
+        if options.method != "published":
+            without = without_specks(
+                {"": chip}, {"": analysis}, fitted, options, work.part(0.8, 0.9)
+            )
             analysis = replace(analysis, without_specks=without)
     if analysis.data and analysis.leaking is not None:
         regions = regions_of(chip, analysis.leaking, analysis.data, options, work.part(0.9, 1))
@@ -83,27 +114,30 @@ def analysed(
     return analysis
 
 
-def _without_specks(
-    chip: Chip, analysis: Analysis, options: FitOptions, work: Work, among: int
+def without_specks(
+    chips: Mapping[str, Chip],
+    analyses: Mapping[str, Analysis],
+    fitted: Fitted,
+    options: FitOptions,
+    work: Work,
 ) -> WithoutSpecks | None:
-    """A second fit, of a chip that would fail and has a few clumps that may be dust."""
-    if not (analysis.data and analysis.rate and analysis.rate.low > options.max_rate):
+    """A second fit of the panels that were `fitted`, if they show a leak and may have dust."""
+    specks = {name: one.specks for name, one in analyses.items() if one.specks is not None}
+    if not (specks and fitted.rate and fitted.rate.low):
         return None
-    specks = possible_specks(analysis.data, any(flag.code == "dust" for flag in analysis.flags))
-    if specks is None:
-        return None
-    calls = np.where(analysis.used & ~specks, chip.calls, INVALID)
-    rest = screened(Chip(chip.lattice, chip.channels, calls), work.part(0, 0.1))
-    if rest.leaking is not None:
-        return None
+    models = dict(zip(analyses, fitted.datasets, strict=True))
+    for name, wells in specks.items():
+        used, positive = analyses[name].used & ~grown(wells), chips[name].calls == POSITIVE
+        models[name] = models[name].of_other_wells(positive, used)
+    rest = [data for data in models.values() if data.telling_wells]
     low, p_value = 0.0, 1.0
-    if rest.data and rest.data.can_tell:
-        fitted = fit_model([rest.data], options, work.part(0.1, 1), among)
-        low, p_value = fitted.rate.low if fitted.rate else 0.0, fitted.solution.p_value
-    if low > options.max_rate:
-        return None
-    first = divmod(int(specks.argmax()), specks.shape[1])
-    return WithoutSpecks(low, p_value, flags.possible_dust(int(specks.sum()), *first))
+    if sum(data.telling_wells for data in rest) >= FEWEST_TELLING_WELLS:
+        again = fit_model(rest, options, work)
+        low, p_value = again.rate.low if again.rate else 0.0, again.solution.p_value
+    name, wells = next(iter(specks.items()))
+    first = divmod(int(wells.argmax()), wells.shape[1])
+    count = sum(int(one.sum()) for one in specks.values())
+    return WithoutSpecks(low, p_value, flags.possible_dust(count, name, *first))
 
 
 def with_model(chip: Chip, analysis: Analysis, data: ChipData, fitted: Fitted) -> Analysis:
@@ -125,7 +159,14 @@ def with_model(chip: Chip, analysis: Analysis, data: ChipData, fitted: Fitted) -
     codes = {flag.code for flag in found} & flags.ALLOWED_FOR if analysis.solution else set()
     found = [flag for flag in analysis.flags if flag.code not in codes] + found
     by_direction = fitted.by_direction or analysis.by_direction
-    return replace(analysis, flags=found, data=data, spill=spill, by_direction=by_direction)
+    return replace(
+        analysis,
+        flags=found,
+        data=data,
+        spill=spill,
+        passing=fitted.passing,
+        by_direction=by_direction,
+    )
 
 
 def spill_by_name(chip: Chip, data: ChipData, fitted: Fitted) -> dict[str, Estimate]:

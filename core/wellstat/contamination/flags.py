@@ -143,13 +143,14 @@ def dust(wells: int, row: int, column: int) -> Flag:
     )
 
 
-def possible_dust(wells: int, row: int, column: int) -> Flag:
+def possible_dust(wells: int, panel: str, row: int, column: int) -> Flag:
+    place = f"in panel {panel} at" if panel else "at"
     return Flag(
         code="dust",
         message=f"{wells:,} positive wells lie in a few small clumps that may be dust or leaks, "
-        f"the first at row {row}, column {column} (counted from 0). The rate's lower limit and the "
-        "p-value are taken without them, and all else with them. Look at the image there, and mark "
-        "any dust invalid.",
+        f"the first {place} row {row}, column {column} (counted from 0). The rate's lower limit and "
+        "the p-value are taken without them, and all else with them. Look at the image there, and "
+        "mark any dust invalid.",
     )
 
 

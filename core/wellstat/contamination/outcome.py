@@ -20,6 +20,8 @@ from wellstat.contamination.results import Contamination, FitResult, Provenance,
 from wellstat.intervals import two_sided
 from wellstat.schema import Estimate, Flag
 
+MAY_BE_DUST = " Some of the evidence lies in a few small clumps, which may be dust."
+
 
 def result_of(
     chip: Chip,
@@ -33,9 +35,9 @@ def result_of(
     if rate and analysis.rate and analysis.rate.high == 1:  # no method can rule out critical
         rate = rate.model_copy(update={"high": 1.0})
     if rate and (without := analysis.without_specks):
-        rate = rate.model_copy(update={"low": min(rate.low, without.low)})
-        p_value = max(analysis.p_value or 0, without.p_value)
+        rate, p_value = without.applied(rate, analysis.p_value)
         analysis = replace(analysis, p_value=p_value, flags=[*analysis.flags, without.flag])
+    rate = rate and analysis.passing.of(rate)
     contamination = _contamination(chip, analysis, rate, estimates if by_plate else None)
     is_published = options.method == "published" and estimates is not None
     fatal = flags.UNRELIABLE | flags.ALLOWED_FOR if is_published else flags.UNRELIABLE
@@ -117,25 +119,25 @@ def _judged(
         if verdict == "pass" and any(region.rate.high >= options.max_rate for region in regions):
             verdict, summary = "inconclusive", f"{summary}, so the chip does not pass"
         summary += "."
-    if rate and analysis.without_specks:
-        summary += " Much of the evidence lies in a few small clumps, which may be dust."
+    if rate and analysis.without_specks and verdict == "inconclusive":
+        summary += MAY_BE_DUST
     if rate and verdict != "pass" and analysis.data:
         if len(analysis.data.channels) == 1:
             summary += " With one channel, the rate may include light that spills into neighbours."
-        elif not analysis.spill and _rests_on_one_channel(analysis.data, rate):
+        elif not analysis.spill and _may_be_spill(analysis.data, rate):
             summary += (
-                " Only one channel has enough positives to show it, so the rate may include light "
+                " Too few wells hold several targets to rule out that the rate includes light "
                 "that spills into neighbours."
             )
     return verdict, summary, found
 
 
-def _rests_on_one_channel(data: ChipData, rate: Estimate) -> bool:
-    """Whether a leak shows, but the other channels are too rare to tell it from one's spill."""
-    *others, most = sorted(np.minimum(data.positives, data.grid.wells - data.positives).tolist())
-    leaked_pairs = sum(others) * data.grid.mean_degree * rate.estimate
+def _may_be_spill(data: ChipData, rate: Estimate) -> bool:
+    """Whether a leak shows, but in too few pairs with several channels to tell it from spill."""
+    varying = 2 * data.shares * (1 - data.shares)  # a wall shows only where its wells differed
+    in_two = (varying.sum() ** 2 - varying @ varying) / 2
     return bool(
-        rate.low > 0 and sum(others) < most / 2 and leaked_pairs < tuning.PAIRS_AGAINST_SPILL
+        rate.low and data.grid.wall_count * rate.estimate * in_two < tuning.PAIRS_AGAINST_SPILL
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from wellstat.chip import MAX_PANELS, Chip
 from wellstat.contamination import tuning
-from wellstat.contamination.analysis import Analysis, analysed, screened
+from wellstat.contamination.analysis import Analysis, analysed, dusted, screened, without_specks
 from wellstat.contamination.doubt import allowing_for_doubt
 from wellstat.contamination.estimators.data import FEWEST_TELLING_WELLS
 from wellstat.contamination.fit import fit_alone
@@ -44,7 +44,8 @@ class _Plate:
 
     def __init__(self, chips: Mapping[str, Chip], options: FitOptions, work: Work) -> None:
         self.chips, self.options, self.work, self.done = chips, options, work, 0.0
-        self.analyses = self._each(chips, lambda name, own: screened(chips[name], own), 0.1)
+        alone = self._each(chips, lambda name, own: screened(chips[name], own), 0.1)
+        self.analyses = dusted(chips, alone)
         self.fitted_alone: set[str] = set()
 
     def fit(self) -> PlateResult:
@@ -66,7 +67,7 @@ class _Plate:
             and pool.names[1:]
             and not comparison.is_scattered
         ):
-            lowest = pool.fitted.rate.low
+            lowest = pool.lowest
             results = corrected_by_plate(chips, self.analyses, pool, comparison, count, options)
         rest = [name for name in chips if name not in results]
         self._fit_alone(rest)
@@ -102,7 +103,10 @@ class _Plate:
         datasets = {name: data for name, data in datasets.items() if name not in without}
         if sum(data.telling_wells for data in datasets.values()) < FEWEST_TELLING_WELLS:
             return None
-        return pool_panels(self.chips, datasets, self.options, self._stage(0.3))
+        pool = pool_panels(self.chips, datasets, self.options, self._stage(0.3))
+        pooled = {name: self.analyses[name] for name in datasets}
+        without = without_specks(self.chips, pooled, pool.fitted, self.options, self._stage(0.1))
+        return pool._replace(without_specks=without)
 
     def _fit_alone(self, names: Iterable[str]) -> None:
         def one(name: str, work: Work) -> Analysis:
@@ -148,4 +152,5 @@ class _Plate:
 def _is_plain(analysis: Analysis) -> bool:
     """Whether the plate's own simulations serve this panel as well as a fit alone would."""
     is_small = analysis.data is not None and analysis.data.grid.wells < tuning.LARGEST_SMALL_PANEL
-    return is_small and analysis.leaking is None and not analysis.is_unreliable
+    is_clean = analysis.leaking is None and analysis.specks is None
+    return is_small and is_clean and not analysis.is_unreliable

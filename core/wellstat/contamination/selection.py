@@ -17,6 +17,7 @@ from wellstat.contamination.diagnostics.checks import (
     residuals_of,
     with_links,
 )
+from wellstat.contamination.diagnostics.partial_leaks import Passing, passing_all
 from wellstat.contamination.estimators.data import ChipData
 from wellstat.contamination.estimators.efficient import solve
 from wellstat.contamination.estimators.estimates import Solution
@@ -36,6 +37,7 @@ class Fitted(NamedTuple):
     rate: Estimate | None  # None where the wells cannot tell it
     flags: list[Flag]  # those that need no channel's name
     spill: dict[int, Estimate]  # by slot, where there is a sign of it
+    passing: Passing
     by_direction: Directions | None
     linked: list[Pair]
     exclusive: list[Pair]
@@ -137,7 +139,7 @@ def _checked(
     rate, critical = solution.wide_rate, min(data.grid.critical_rate for data in datasets)
 
     def without_a_rate(*why: Flag) -> Fitted:
-        return Fitted(datasets, solution, None, list(why), {}, None, linked, [])
+        return Fitted(datasets, solution, None, list(why), {}, Passing(), None, linked, [])
 
     if rate.high >= critical and rate.low == 0:
         return without_a_rate(flags.TOO_FEW_WELLS)
@@ -170,7 +172,8 @@ def _checked(
     shown = {slot: chance for slot, chance in spill.items() if chance.low > 0}
     shown = shown or {slot: chance for slot, chance in spill.items() if chance.estimate > 0}
     exclusive = odd_pairs(datasets[0], left)[1] if len(datasets) == 1 else []
-    return Fitted(datasets, solution, rate, found, shown, by_direction, linked, exclusive)
+    passing = passing_all(datasets, rate, list(spill.values()), level)
+    return Fitted(datasets, solution, rate, found, shown, passing, by_direction, linked, exclusive)
 
 
 def may_be_critical(rate: Estimate, critical: float) -> bool:

@@ -48,26 +48,29 @@ FALSE_BUBBLE_RISK = 0.01  # higher than for patches, since a false one costs onl
 LARGEST_SPOT_STEPS = 30  # 16 wells across a square or 21 across a hexagon; dead zones are larger
 WAYS_THROUGH_A_WALL = 1.6  # a spot has about (this × its walls per well) ** wells spanning trees
 WAYS_INTO_A_CLUMP = 1.4  # a well beside a clump touches about so many of its wells
-SPARSE_SHARE = 0.03  # of the wells positive; below it, chance alone seldom joins them
-SHAPES_BY_WELL = 1.3  # with it, the chances of all tight shapes add up to about 1
-EVIDENCE_OF_SPECKS = 1.0  # in logarithms: under 2% of sparse leaking chips get there
 FALSE_CLUMP_RISK, FURTHER_CLUMP_RISK = 0.005, 0.1  # the second, once the chip is known to have one
 LARGEST_SPECK = 9  # wells; a larger clump is taken for a leak...
 UNSEEDED_CHANCE = 0.05  # ...unless its wells were this unlikely to hold its other targets too
 MOST_IN_SPECKS = 0.01  # of the wells; with more, the specks may be how this chip leaks
-# Clumps that only may be dust keep a chip from failing. Five specks of three wells among 2% of
-# positives are the hardest case: these fail under 5% of such chips, and still fail most that leak.
-SPARSE_ENOUGH_FOR_SPECKS = 0.1  # the channels' shares together; above it, chance gives many clumps
-HANDFUL_OF_SPECKS = 12  # more are how the chip leaks
-HINT_OF_SPECKS = 1.3  # in logarithms
-SPECKS_OF_A_KIND = 0.1  # expected on a dusty chip, for each size and shape, over all patterns
-SQUARE_LOOP_CHANCE, HEXAGONAL_LOOP_CHANCE = 0.1, 0.5  # that a leak's small cluster is so compact
+# Small clumps are left out as dust where the log likelihood ratio reaches the first figure. From
+# the second, the rate's lower limit is taken without them. Five specks of three wells among 2% of
+# positives are the hardest case: under 5% of such chips fail, and 2% of leaking ones are flagged.
+EVIDENCE_OF_SPECKS, HINT_OF_SPECKS = 5.0, 1.5
+# The share of specks with 1, 2, ... wells. It favours small ones, since large ones show anyway.
+SIZES_OF_SPECKS = (0, 0.1, 0.3, 0.2, 0.15, 0.1, 0.05, 0.03, 0.02, *[0.01] * 5)
+HIGHEST_RATE_WITH_SPECKS = 0.05  # above it, leaks give large clumps freely
+CHANCE_OF_POSSIBLE_SPECK = 0.15
+RARE_ENOUGH_FOR_SPECKS = 0.1  # of the wells; a commoner pattern gives many clumps by chance
+HANDFUL_OF_SPECKS, MOST_SPECKS_IN_A_PANEL = 12, 3  # more are how it leaks
+# That a leak's cluster gains a loop with each further well. Dust has so many times the tries.
+SQUARE_LOOP_CHANCE, HEXAGONAL_LOOP_CHANCE, TIGHTER_THAN_LEAKS = 0.15, 0.4, 3
 LOCATING_RATE = 0.04  # agreeing pairs are weighted for a region that leaks at least so much
 TILES_A_SIDE = 30  # keeps the scan of the usual chip to a few hundredths of its fit
 FEWEST_TILES = 6  # fewer do not show how much tiles vary
 LEAST_BACKGROUND = 0.002  # with none, one pair on a sparse chip would be a region
 REGION_EVIDENCE = 6.0  # beyond the log of the number of tiles: under 0.5% of sound chips get there
 REGION_RATIO = 2.0  # to the rest's rate; uneven loading can move a rough rate by less
+BETTER_SHAPE = 1.15  # times the rectangles' evidence; following noise seldom gains so much
 LARGEST_REGION = 0.75  # of the chip: concentrations come from the rest
 HIGHEST_SCANNED_SHARE = 0.8  # of critical: above it, clusters are as large as regions
 MOSTLY_ONE_CLUSTER = 0.75  # of a region's wells positive; nearby pairs then hide its leaks
@@ -103,6 +106,7 @@ BUBBLE_ALLOWANCE, BUBBLE_ALLOWANCE_ERROR = 0.85, 0.3
 NEGATIVE_SPILL_SCORE = 2.0  # a channel without spill falls so far below 0 once in forty times
 WIDEST_PANEL_RATE = 0.45  # of critical: past it a small panel's limit comes from a straight line
 
+SAMPLES_PER_CONTROL = 8  # with fewer, the regression's own noise costs over an eighth
 ANCHORED_UP_TO = 0.05  # above this rate, runs share too little with those without leaks
 
 # Rare targets
@@ -121,7 +125,8 @@ RIVAL_LOG_ODDS = 4.0  # for another lattice, where each direction has a rate of 
 STREAK_SHARE, FAR_STREAK_SCORE = 0.1, 2.5  # of the neighbours' agreement, left a few wells on
 # A false alarm of spill costs a sparse chip most of its precision, so it is kept to about 0.3%.
 SCORE_FOR_SPILL, SCORE_FOR_SPILL_IN_ONE = 3.1, 3.4
-PAIRS_AGAINST_SPILL = 25  # in other channels; the lack of fewer would often not reach that score
+PAIRS_AGAINST_SPILL = 12  # joined in two channels; the lack of fewer would seldom reach that score
+PARTIAL_LEAK_SCORE = 1.7  # for fewer walls that pass three channels than two
 PLAIN_SPILL = 3.0  # so far beyond those, the fit without spill need not be finished
 SCORE_FOR_BUBBLES = 2.5  # lower, since bubbles that are missed can fail a sound chip
 SHORT_OF_SHOWN = 1.1  # so far below either score is a hint, as on one sound chip in eight

@@ -1,7 +1,7 @@
 """The wells and channels that a fit uses, and what is assumed about them."""
 
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -101,6 +101,11 @@ class ChipData:
             added = np.array([colour, east & south & corner, south & west])
             clusters = int(np.bitwise_count(added).sum()) - int(np.bitwise_count(touching).sum())
         return max(clusters, 1)
+
+    def of_other_wells(self, positive: Mask, used: Mask) -> "ChipData":
+        """The plain model of the same chip, with its baseline and its place in a plate."""
+        data = chip_data(self.grid.lattice, positive, used)
+        return replace(data, local=self.local, plate_channels=self.plate_channels)
 
     def seed(self, chosen: int) -> int:
         """Mix in the chip, or every chip of one size would share one simulation error."""

@@ -6,12 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from wellstat.contamination import tuning
+from wellstat.contamination.estimators.control_variates import (
+    noise_of_sowing,
+    noise_without_leaks,
+    sown_counts_help,
+)
 from wellstat.contamination.estimators.data import ChipData
-from wellstat.contamination.estimators.moments import LEAK, Moments
+from wellstat.contamination.estimators.moments import Moments
 from wellstat.contamination.estimators.simulated_moments import SimulatedMoments
 from wellstat.contamination.lattice.bitgrid import Floats, Integers
-from wellstat.contamination.lattice.counting import count_simulated
-from wellstat.work import Work
+from wellstat.contamination.lattice.counting import NOT_SOWN, count_simulated
+from wellstat.work import ALONE, Work
 
 
 class Points(NamedTuple):
@@ -33,11 +38,17 @@ def _freedom_per_run(blocks: int) -> float:
 
 
 def simulate_moments(
-    data: ChipData, moments: Moments, parameters: Floats, streams: Integers, seed: int, work: Work
+    data: ChipData,
+    moments: Moments,
+    parameters: Floats,
+    streams: Integers,
+    seed: int,
+    work: Work,
+    sown: Floats = NOT_SOWN,
 ) -> Floats:
     """(blocks, runs, moments)."""
     seed = data.seed(seed)
-    counts = count_simulated(data.setup, moments.plan, parameters, streams, seed, work)
+    counts = count_simulated(data.setup, moments.plan, parameters, streams, seed, work, sown)
     return counts.transpose(1, 0, 2) @ moments.weights
 
 
@@ -53,7 +64,7 @@ def simulate_at(
     to_columns = _projection(first, chances[full], found.slopes[:, :, :species])
     miss = np.array([one.observed for one in moments]) - found.means
     if full[0] == 0 and rates[1] < tuning.ANCHORED_UP_TO:
-        miss += _noise_without_leaks(panels, found.means[0], chances[0])
+        miss += noise_without_leaks(panels, found.means[0], chances[0])
     gap = (miss[:, :, None] @ to_columns)[:, :, 0]
     step = gap[..., -channels - species : -channels].copy()
     gap[..., -channels - species :] += np.concatenate([chances, first.seeding(chances)], axis=2)
@@ -71,16 +82,6 @@ def simulate_at(
     error = np.sqrt(np.maximum(variance, (room + 1 / wells) / wells))
     near = np.abs(np.clip(step, -chances, 1 - chances)) <= 3 * error + 0.6 * np.sqrt(error * room)
     return SimulatedMoments(rates, gap, covariance, third, extras, slopes), bool(near[1:].all())
-
-
-def _noise_without_leaks(panels: list[ChipData], means: Floats, chances: Floats) -> Floats:
-    """A control variate: with no leak the means are known, and all rates share their seeds."""
-    noise, channels = np.zeros_like(means), len(panels[0].channels)
-    for index, data in enumerate(panels):
-        if data.unevenness is None and not data.extras and len(data.species) == channels:
-            noise[index, :channels] = means[index, :channels] - data.grid.wells * chances[index]
-            noise[index, channels + LEAK] = means[index, channels + LEAK]
-    return noise
 
 
 def parameters_of(panels: list[ChipData], points: Points) -> Floats:
@@ -120,8 +121,8 @@ def _simulate(
     ends = _nudged(panels, at[:, sloped][..., free], pairs)
     nudged = np.empty((count, len(sloped), 2, len(free), pairs, at.shape[2]))
     nudged[:] = at[:, sloped, None, None, None]
-    for one, parameter in enumerate(free):
-        nudged[:, :, :, one, :, parameter] = ends[..., one, None]
+    for place, parameter in enumerate(free):
+        nudged[:, :, :, place, :, parameter] = ends[..., place, None]
     sides = [point for point in range(len(points.rates)) if point not in full]
     batches = [  # the parameters of each run, and how many streams they take in turn
         (at[:, full].repeat(runs, axis=1), runs),
@@ -130,19 +131,25 @@ def _simulate(
     ]
     parameters = np.hstack([rows for rows, _ in batches])
     streams = np.concatenate([np.arange(rows.shape[1]) % turns for rows, turns in batches])
-    found = np.array(
-        [
-            simulate_moments(data, moments[index], parameters[index], streams, seed, part)
-            for index, data in enumerate(panels)
-            for part in [work.part(index / count, (index + 1) / count)]
-        ]
-    )
-
     start, last = len(full) * runs, len(streams) - len(sides) * few
+    sown, bands = NOT_SOWN, len(moments[0].weights)
+    if count == 1 and sown_counts_help(first, runs * bands):
+        sown = np.empty((start, bands, 3 * species))
+
+    def one(index: int) -> Floats:
+        own = work if count == 1 else ALONE
+        return simulate_moments(
+            panels[index], moments[index], parameters[index], streams, seed, own, sown
+        )
+
+    found = np.array((ALONE if count == 1 else work).map(one, range(count)))
     blocks = found[:, :, :start].reshape(*found.shape[:2], len(full), runs, -1)
     totals = found.sum(axis=1)
     at_ends = totals[:, start:last].reshape(*nudged.shape[:5], -1).sum(axis=4) / pairs
     means = totals[:, :start].reshape(count, len(full), runs, -1).sum(axis=2) / runs
+    for place, counted in enumerate(sown.reshape(-1, runs, *sown.shape[1:]) if len(sown) else []):
+        simulated = blocks[0, :, place].swapaxes(0, 1)
+        means[0, place] -= noise_of_sowing(first, at[0, full[place]], counted, simulated)
     if sides:
         differences = totals[:, last:].reshape(count, len(sides), few, -1) - totals[:, None, :few]
         means = means.repeat(len(points.rates), axis=1)

@@ -64,7 +64,9 @@ class SimulatedMoments(NamedTuple):
         mix[..., columns[:, None], columns] = inverse
         found = self.mixed(mix)
         found.gap[..., columns] += self._for_each_panel(self.extras[:, free])
-        if free[0] == BUBBLES:  # the bubbles' size is not known, so neither is how much they explain
+        if (
+            free[0] == BUBBLES
+        ):  # the bubbles' size is not known, so neither is how much they explain
             explained = np.maximum(found.gap[..., BLANK_SPOTS, None], 0) * slopes[..., 0, :]
             explained[..., columns] = 0
             found.gap[:] += (1 - tuning.BUBBLE_ALLOWANCE) * explained

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wellstat.contamination.lattice.bitgrid import BitGrid, Bits, Floats, Integers, Step, word_at
-from wellstat.contamination.lattice.simulator import Setup, blank_run, disturb, sow, spread
+from wellstat.contamination.lattice.simulator import Run, Setup, blank_run, disturb, sow, spread
 from wellstat.jit import inner, kernel, popcount
 from wellstat.work import Work
 
@@ -32,6 +32,7 @@ _TILE = 160  # words counted together, in the first-level cache
 _WORDS_PER_CALL = (
     15_000  # about half a millisecond, so that threads share evenly and a job can stop
 )
+NOT_SOWN = np.zeros((0, 0, 0))
 _NONE = np.zeros(0, np.int64)
 
 
@@ -135,13 +136,24 @@ def possible(plan: Plan) -> Floats:
 
 
 def count_simulated(
-    setup: Setup, plan: Plan, parameters: Floats, streams: Integers, seed: int, work: Work
+    setup: Setup,
+    plan: Plan,
+    parameters: Floats,
+    streams: Integers,
+    seed: int,
+    work: Work,
+    sown: Floats = NOT_SOWN,
 ) -> Floats:
-    """(runs, blocks, counts) of a simulated chip for each row of parameters."""
+    """(runs, blocks, counts) of a simulated chip for each row of parameters.
+
+    As many of the first runs as `sown` has rows also give it what `_count_sown` counts.
+    """
     counts = np.zeros((len(streams), len(plan.blocks) - 1, _width(plan)))
     size = math.ceil(_WORDS_PER_CALL / len(setup.valid))
     work.map(
-        lambda runs: _count_runs(setup, plan, parameters[runs], streams[runs], seed, counts[runs]),
+        lambda runs: _count_runs(
+            setup, plan, parameters[runs], streams[runs], seed, counts[runs], sown[runs]
+        ),
         [slice(first, first + size) for first in range(0, len(streams), size)],
     )
     return counts
@@ -299,13 +311,39 @@ def _count_chip(colours: Bits, plan: Plan, counts: Floats) -> None:
     _count(colours, plan, _room_for(plan), counts)
 
 
+@inner
+def _count_sown(setup: Setup, run: Run, blocks: Integers, sown: Floats) -> None:
+    """For each block and channel: the seeds, their neighbouring pairs, and the open walls that
+    have a seed on one side. The means of these are known exactly."""
+    for block in range(len(blocks) - 1):
+        for channel in range(setup.channels):
+            colour, seeds, pairs, leaks = run.colours[channel], 0, 0, 0
+            for word in range(blocks[block], blocks[block + 1]):
+                at = np.uint64(word)
+                seeds += popcount(colour[at])
+                for direction in range(3):
+                    beside = word_at(colour, word, setup.neighbours[direction])
+                    pairs += popcount(colour[at] & beside & setup.walls[direction, at])
+                    leaks += popcount((colour[at] ^ beside) & run.open_walls[direction, at])
+            for kind, found in enumerate((seeds, pairs, leaks)):
+                sown[block, kind * setup.channels + channel] = found
+
+
 @kernel
 def _count_runs(
-    setup: Setup, plan: Plan, parameters: Floats, streams: Integers, seed: int, counts: Floats
+    setup: Setup,
+    plan: Plan,
+    parameters: Floats,
+    streams: Integers,
+    seed: int,
+    counts: Floats,
+    sown: Floats,
 ) -> None:
     run, room = blank_run(setup), _room_for(plan)
     for index in range(len(streams)):
         sow(setup, parameters[index], seed, streams[index], run)
+        if index < len(sown):
+            _count_sown(setup, run, plan.blocks, sown[index])
         spread(setup, run)
         if parameters.shape[1] > len(setup.species) + 1:
             disturb(setup, parameters[index, len(setup.species) : -1], seed, streams[index], run)

@@ -31,6 +31,7 @@ def plate_result(
     spill = _spill(chips, pool)
     if pool:
         found += pool.fitted.flags + ([flags.spill(spill)] if spill else [])
+        found += [pool.without_specks.flag] if pool.without_specks else []
     elif all(chip.lattice is None for chip in chips.values()):
         found.append(flags.NO_POSITIONS)
     elif not left_out:
@@ -70,6 +71,9 @@ def _contamination(pool: Pool | None, analyses: Mapping[str, Analysis]) -> Conta
     rate, grids = pool.fitted.rate, [data.grid for data in pool.fitted.datasets]
     regions = [region for name in pool.names for region in analyses[name].regions]
     p_value = pool.fitted.solution.p_value
+    if rate and pool.without_specks:
+        rate, p_value = pool.without_specks.applied(rate, p_value)
+    rate = rate and pool.fitted.passing.of(rate)
     affected = affected_wells(rate, grids, regions) if rate else None
     if rate and regions:
         walls = sum(grid.wall_count for grid in grids) + sum(own for _, own in regions)

@@ -65,7 +65,7 @@ def corrected_by_plate(
             if not data.can_tell or name in pool.unlike or _needs_more(analysis, fitted):
                 continue
             low, high = own.interval(level)
-            low = _lower_limit(own, low, count, fitted.rate.low, level)
+            low = _lower_limit(own, low, count, pool.lowest, level)
             rate = Estimate(estimate=own.estimate(), low=low, high=high)
             if may_be_critical(rate, data.grid.critical_rate):
                 rate = rate.model_copy(update={"high": 1.0})

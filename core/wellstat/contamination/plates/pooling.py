@@ -8,7 +8,7 @@ import numpy as np
 
 from wellstat.chip import MAX_CHANNELS, Chip
 from wellstat.contamination import tuning
-from wellstat.contamination.analysis import Analysis
+from wellstat.contamination.analysis import Analysis, WithoutSpecks
 from wellstat.contamination.estimators.data import ChipData
 from wellstat.contamination.estimators.moment_condition import MomentCondition, normal_score
 from wellstat.contamination.estimators.moments import DIRECTIONS, EXTRAS, LEAK
@@ -27,6 +27,13 @@ class Pool(NamedTuple):
     conditions: dict[str, MomentCondition]
     misfits: set[str]  # the panels that fail a check of the plate's model
     unlike: set[str]  # those whose spill or bubbles are plainly not the plate's
+    without_specks: WithoutSpecks | None = None
+
+    @property
+    def lowest(self) -> float:
+        """The lower limit of the plate's rate."""
+        low = self.fitted.rate.low if self.fitted.rate else 0
+        return min(low, self.without_specks.low) if self.without_specks else low
 
     def evidence(self, analyses: Mapping[str, Analysis]) -> dict[str, MomentCondition]:
         """A panel's fit alone has more runs, but knows nothing of the plate's spill or bubbles."""

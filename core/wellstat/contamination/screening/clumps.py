@@ -24,7 +24,9 @@ class Clumps(NamedTuple):
     unseeded: Mask  # those of them whose channels no leak would have brought together
 
 
-def odd_clumps(data: ChipData, seen: Agreement, used: Mask, rate: float) -> Clumps | None:
+def odd_clumps(
+    data: ChipData, seen: Agreement, used: Mask, rate: float, has_dust: bool
+) -> Clumps | None:
     grid, shares = data.grid, data.shares
     frequencies = np.zeros(len(seen.wells))
 
@@ -33,16 +35,17 @@ def odd_clumps(data: ChipData, seen: Agreement, used: Mask, rate: float) -> Clum
         odd = _too_large(clumps, seen, shares, frequencies, grid.wall_count, rate, risk)
         return clumps, members, odd
 
-    clumps, members, odd = search(3, tuning.FALSE_CLUMP_RISK)
-    if not odd.any():
-        return None
-    # They may lie where loading is heavy, so they must also stand out from their surroundings.
-    around = surroundings(wells_of(grid, clumps, members, odd), used)
-    patterns = (1 << np.arange(len(shares))) @ grid.unpack(data.colours)[:, around]
-    counts = np.bincount(patterns, minlength=len(frequencies))
-    frequencies[:] = np.maximum(counts - np.sqrt(counts), 0) / max(len(patterns), 1)
-    if not search(3, tuning.FALSE_CLUMP_RISK)[2].any():
-        return None
+    if not has_dust:
+        clumps, members, odd = search(3, tuning.FALSE_CLUMP_RISK)
+        if not odd.any():
+            return None
+        # They may lie where loading is heavy, so they must also stand out from their surroundings.
+        around = surroundings(wells_of(grid, clumps, members, odd), used)
+        patterns = (1 << np.arange(len(shares))) @ grid.unpack(data.colours)[:, around]
+        counts = np.bincount(patterns, minlength=len(frequencies))
+        frequencies[:] = np.maximum(counts - np.sqrt(counts), 0) / max(len(patterns), 1)
+        if not search(3, tuning.FALSE_CLUMP_RISK)[2].any():
+            return None
     clumps, members, odd = search(2, tuning.FURTHER_CLUMP_RISK)
     # A leak spreads only what its wells held, but dust shines in every channel.
     held, lit = 1 - (1 - shares) ** clumps[:, SIZE, None], data.patterns[clumps[:, PATTERN]]
@@ -116,7 +119,6 @@ def _too_large(
     rest explains go back to the rest, until none does.
     """
     odd, total = np.ones(len(clumps), np.bool_), seen.wells.sum()
-    surely = _specks_together(clumps, seen, walls)
     # At high rates clusters overlap, and pairs fall short of the straight line.
     stretch, changed = max(rate / _leaking(seen.wells, seen.pairs, seen, walls)[0], 1), True
     while changed:
@@ -127,7 +129,7 @@ def _too_large(
         leaking = stretch * _leaking(wells, pairs, seen, walls)
         # Several unlikely clumps together are evidence that none is alone.
         allowed = min(risk * odd.sum() ** 2, tuning.FURTHER_CLUMP_RISK)
-        for index in np.flatnonzero(odd & ~surely):
+        for index in np.flatnonzero(odd):
             pattern, size, _, border = clumps[index]
             seeded = by_chance = thick = 1.0
             for channel, share in enumerate(shares):
@@ -143,42 +145,6 @@ def _too_large(
             if max(total * seeded / size, lone) * chance > allowed:
                 odd[index], changed = False, True
     return odd
-
-
-@kernel
-def _specks_together(clumps: Integers, seen: Agreement, walls: int) -> Mask:
-    """On a sparse chip, the small tight clumps, if dust explains them far better than leaks do.
-
-    Leaks that gave so many clumps of four would give far more pairs. That shows where no clump is
-    unlikely by itself, so this is the likelihood ratio of all clusters' shapes.
-    """
-    size, total, lit = clumps[:, SIZE], seen.wells.sum(), seen.wells[1:].sum()
-    loops = clumps[:, WALLS] - size + 1
-    tight = (loops >= np.maximum(2 * size - 11, size == 3)) & (size > 2)
-    tight &= size <= tuning.LARGEST_SPECK
-    specks = tight.sum()
-    if lit > tuning.SPARSE_SHARE * total or specks < 2:
-        return np.zeros(len(clumps), np.bool_)
-    joins, degree = seen.pairs[1:].sum() - loops.sum(), 2 * walls / total
-    shut, own_joins = degree * lit - 2 * seen.pairs[1:].sum(), (size[tight] - 1).sum()
-    own_shut = (degree * size[tight] - 2 * clumps[:, WALLS][tight]).sum()
-    evidence = _best_fit(joins - own_joins, shut - own_shut) - _best_fit(joins, shut)
-    evidence += _best_fit(specks, lit - joins - specks)
-    for index in np.flatnonzero(tight):
-        # A leak could start in any well and take any spanning tree. Dust could take any of the
-        # shapes with as many loops, which are about as many times fewer as they have more trees.
-        # It seldom has no loop.
-        shapes = (degree / 2 + tuning.SHAPES_BY_WELL) ** size[index]
-        evidence -= math.log(size[index] * shapes * (1.5 if loops[index] else 4))
-    found: Mask = tight & (evidence > tuning.EVIDENCE_OF_SPECKS)
-    return found
-
-
-@kernel
-def _best_fit(hits: float, misses: float) -> float:
-    """The highest log likelihood of a binomial count."""
-    hits, misses = max(hits, 1e-9), max(misses, 1e-9)
-    return hits * math.log(hits / (hits + misses)) + misses * math.log(misses / (hits + misses))
 
 
 @kernel

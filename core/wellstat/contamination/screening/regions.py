@@ -11,28 +11,25 @@ from numpy.typing import NDArray
 
 from wellstat.contamination import tuning
 from wellstat.contamination.estimators.data import ChipData
-from wellstat.contamination.lattice.bitgrid import Floats, Integers, Mask, word_at
+from wellstat.contamination.lattice.bitgrid import BitGrid, Floats, Integers, Mask, word_at
+from wellstat.contamination.lattice.tiles import labelled
 from wellstat.contamination.screening.agreement import Agreement, bit, pattern_at
 from wellstat.jit import inner, kernel, popcount
 
 # Weighted sums over the walls of lit wells: the pairs that agree, those that chance gives, and
 # those that a unit of the rate adds. The first two leave out a part of chance that does not vary.
 PAIRS, CHANCE, EXPOSURE = range(3)
+_MARGIN = 8  # wells; a shape may reach so far beyond its rectangles
 Maps = NDArray[np.float32]
 
 
 def leaking_region(data: ChipData, seen: Agreement, cluster_size: float) -> Mask | None:
     """The rectangle that stands out most, if any does."""
     grid = data.grid
-    reach = cluster_size**tuning.CLUSTER_REACH_EXPONENT
-    side = max(
-        min(round(math.sqrt(grid.rows * grid.columns) / tuning.TILES_A_SIDE), 16), round(7 * reach)
-    )
-    if grid.wells < tuning.FEWEST_TILES * side**2:
+    tile, shape = _tile(grid, cluster_size), (grid.rows, grid.columns)
+    if grid.wells < tuning.FEWEST_TILES * tile[0] * tile[1]:
         return None
-    shape = grid.rows, grid.columns
-    height = min(side, grid.rows)
-    tile = height, min(side * side // height, grid.columns)
+    reach = cluster_size**tuning.CLUSTER_REACH_EXPONENT
     sums = _sums(seen, grid.row_starts, grid.columns, tile, tile)
     evidence, *corners = _scan(sums, _least_clumping(seen) * reach)
     if evidence <= math.log(sums[0].size) + tuning.REGION_EVIDENCE:
@@ -47,20 +44,71 @@ def leaking_region(data: ChipData, seen: Agreement, cluster_size: float) -> Mask
     return region.T if grid.transposed else region
 
 
+def _tile(grid: BitGrid, cluster_size: float) -> tuple[int, int]:
+    for_speed = min(round(math.sqrt(grid.rows * grid.columns) / tuning.TILES_A_SIDE), 16)
+    side = max(for_speed, round(7 * cluster_size**tuning.CLUSTER_REACH_EXPONENT))
+    height = min(side, grid.rows)
+    return height, min(side * side // height, grid.columns)
+
+
+def reshaped(data: ChipData, seen: Agreement, cluster_size: float, rectangles: Mask) -> Mask:
+    """Each group of rectangles, or the shape that the leaks take within it if that fits far better.
+
+    Rectangles around a diagonal band hold sound wells too, and such a mixture fits too high a rate.
+    """
+    from scipy import ndimage  # slow to import, and sound chips never get here
+
+    grid = data.grid
+    wells = _sums(seen, grid.row_starts, grid.columns, _tile(grid, cluster_size), (1, 1))
+    wells = wells.mT if grid.transposed else wells
+    outside = wells.sum(axis=(1, 2), dtype=float, where=~rectangles)
+    labels, found = labelled(rectangles), np.zeros_like(rectangles)
+    for index, (rows, columns) in enumerate(ndimage.find_objects(labels)):
+        box = tuple(
+            slice(max(one.start - _MARGIN, 0), one.stop + _MARGIN) for one in (rows, columns)
+        )
+        found[box] |= _best_shape(wells[:, *box], labels[box] == index + 1, outside)
+    return found
+
+
+def _best_shape(wells: Maps, rectangles: Mask, outside: Floats) -> Mask:
+    """Where the evidence for the rate inside, averaged over the wells around, is positive."""
+    from scipy import ndimage
+
+    shape, evidence = rectangles, []
+    for _ in range(4):
+        to_score = _to_score(wells.sum(axis=(1, 2), dtype=float, where=shape), outside)
+        scores = np.tensordot(to_score.astype(np.float32), wells, 1)
+        evidence.append(scores[shape].sum())
+        # So wide that the average inside stands about two standard errors above 0.
+        width = scores[shape].std() / max(scores[shape].mean(), 1e-9) / math.sqrt(math.pi)
+        above = ndimage.gaussian_filter(scores, np.clip(width, 1.5, _MARGIN), truncate=2.5) > 0
+        islands = ndimage.label(above)[0]
+        own = np.bincount(islands.ravel(), (scores * rectangles * above).ravel())
+        shape = (own > tuning.REGION_EVIDENCE + own.max() / 20)[islands]
+        if not shape.any():
+            return rectangles
+    return shape if evidence[-1] > tuning.BETTER_SHAPE * evidence[0] else rectangles
+
+
 def _trimmed(wells: Maps, rows: slice, columns: slice) -> tuple[slice, slice]:
     """Move each side to where the rate inside fits better than the rate outside."""
     whole = wells.sum(axis=(1, 2), dtype=float)
     for _ in range(3):
         inside = wells[:, rows, columns].sum(axis=(1, 2), dtype=float)
-        rest = max(_rate(*(whole - inside)), tuning.LEAST_BACKGROUND)
-        step = max(_rate(*inside) - rest, 1e-6)
-        log_ratio = math.log1p(step * inside[EXPOSURE] / (inside @ [0, 1, rest] + 1e-9))
-        # The log likelihood ratio, with the chance of each place in the mean's stead.
-        middle = step * inside[EXPOSURE] / (log_ratio + 1e-12) - inside[CHANCE]
-        to_score = np.array([1, -1, -middle / (inside[EXPOSURE] + 1e-9)])
+        to_score = _to_score(inside, whole - inside)
         rows = _best_stretch(to_score @ wells[:, :, columns].sum(axis=2))
         columns = _best_stretch(to_score @ wells[:, rows].sum(axis=1))
     return rows, columns
+
+
+def _to_score(inside: Floats, outside: Floats) -> Floats:
+    """Weights that turn a place's sums into its log likelihood ratio for the rate inside."""
+    rest = max(_rate(*outside), tuning.LEAST_BACKGROUND)
+    step = max(_rate(*inside) - rest, 1e-6)
+    log_ratio = math.log1p(step * inside[EXPOSURE] / (inside @ [0, 1, rest] + 1e-9))
+    middle = step * inside[EXPOSURE] / (log_ratio + 1e-12) - inside[CHANCE]
+    return np.asarray(log_ratio * np.array([1, -1, -middle / (inside[EXPOSURE] + 1e-9)]))
 
 
 def _best_stretch(scores: Floats) -> slice:

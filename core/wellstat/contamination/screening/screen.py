@@ -16,9 +16,9 @@ from wellstat.contamination.estimators.data import FEWEST_TELLING_WELLS, ChipDat
 from wellstat.contamination.lattice.bitgrid import BitGrid, Mask
 from wellstat.contamination.lattice.tiles import Labels, grown, labelled
 from wellstat.contamination.screening import loading, patches, rims, spots
-from wellstat.contamination.screening.agreement import agreement_of, highest_own_rate
+from wellstat.contamination.screening.agreement import Agreement, agreement_of, highest_own_rate
 from wellstat.contamination.screening.clumps import odd_clumps
-from wellstat.contamination.screening.regions import leaking_region
+from wellstat.contamination.screening.regions import leaking_region, reshaped
 from wellstat.schema import Flag
 from wellstat.work import Work
 
@@ -28,6 +28,7 @@ class Screening(NamedTuple):
     data: ChipData
     flags: list[Flag]
     leaking: Labels | None = None  # the wells of each region, which are not among the used ones
+    seen: Agreement | None = None  # None where the wells cannot tell a leak
 
 
 class _Remaining:
@@ -66,7 +67,10 @@ class _Remaining:
         return self.data.can_tell and flags.NOTHING_LEFT not in self.flags
 
 
-def screen(lattice: Lattice, positive: Mask, valid: Mask, work: Work) -> Screening:
+def screen(
+    lattice: Lattice, positive: Mask, valid: Mask, work: Work, dust: Mask | None = None
+) -> Screening:
+    """`dust` is wells that are known to lie in specks."""
     chip = _Remaining(lattice, positive, valid)
     if chip.can_go_on:
         _leave_out_dead_zones(chip)
@@ -75,7 +79,7 @@ def screen(lattice: Lattice, positive: Mask, valid: Mask, work: Work) -> Screeni
         if bright.any() and (count := chip.leave_out(bright)):
             chip.flags.append(flags.rims(count))
     work.report(0.3)
-    leaking = _leave_out_local_leaks(chip) if chip.can_go_on else None
+    leaking = _leave_out_local_leaks(chip, dust) if chip.can_go_on else None
     if chip.can_go_on:
         empty = spots.bubbles(chip.data, chip.used, chip.cluster_size)
         if empty is not None and (count := chip.leave_out(grown(empty))):
@@ -103,7 +107,7 @@ def screen(lattice: Lattice, positive: Mask, valid: Mask, work: Work) -> Screeni
         found.append(flags.streaks(*line))
     if used is not valid:  # the margins that were left out still leak into the wells beside them
         data = replace(data, live=BitGrid(lattice, grown(grown(used)) & valid))
-    return Screening(used, data, found, leaking)
+    return Screening(used, data, found, leaking, chip.seen)
 
 
 def _leave_out_dead_zones(chip: _Remaining) -> None:
@@ -117,6 +121,22 @@ def _leave_out_dead_zones(chip: _Remaining) -> None:
         chip.use(before)
     else:
         chip.flags.append(flags.dead_zones(count))
+
+
+def _leave_out_regions(chip: _Remaining) -> Mask:
+    """They come with their invalid wells, so that a gap does not split one."""
+    before, whole = chip.used, (chip.data, chip.seen, chip.cluster_size)
+    rectangles = np.zeros_like(before)
+    for _ in range(tuning.MAX_RECTANGLES):
+        if not chip.can_go_on or (rectangle := _leave_out_a_rectangle(chip)) is None:
+            break
+        rectangles |= rectangle
+    if chip.used is before or not chip.can_go_on:
+        return rectangles
+    shapes = reshaped(*whole, rectangles)
+    if not np.array_equal(shapes, rectangles):
+        chip.use(before & ~shapes)
+    return shapes
 
 
 def _leave_out_a_rectangle(chip: _Remaining) -> Mask | None:
@@ -138,25 +158,25 @@ def _leave_out_a_rectangle(chip: _Remaining) -> Mask | None:
     return region
 
 
-def _leave_out_local_leaks(chip: _Remaining) -> Labels | None:
+def _leave_out_local_leaks(chip: _Remaining, dust: Mask | None) -> Labels | None:
     """Leave out specks and leaking regions, and give the regions."""
     before = chip.used
-    clumps = odd_clumps(chip.data, chip.seen, chip.used, chip.rate)
+    if dust is not None:
+        chip.leave_out(dust)
+    clumps = None
+    if chip.can_go_on:
+        clumps = odd_clumps(chip.data, chip.seen, chip.used, chip.rate, dust is not None)
     if clumps:
         chip.leave_out(clumps.odd)
     for _ in range(3):  # each spot left out lowers the rate that the next must stand out from
         solid = spots.solid_spots(chip.data, chip.used, chip.rate) if chip.can_go_on else None
         if solid is None or not chip.leave_out(solid):
             break
-    rectangles: list[Mask] = []
-    while chip.can_go_on and len(rectangles) < tuning.MAX_RECTANGLES:
-        if (rectangle := _leave_out_a_rectangle(chip)) is None:
-            break
-        rectangles.append(rectangle)  # with its invalid wells, so that a gap does not split it
+    regions = _leave_out_regions(chip)
     if chip.used is before:
         return None
 
-    odd = np.logical_or.reduce([before & ~chip.used, *rectangles])
+    odd = before & ~chip.used | regions
     labels, seeded = labelled(odd), before & ~clumps.unseeded if clumps else before
     is_large = np.bincount(labels[odd & seeded], minlength=labels.max() + 1) > tuning.LARGEST_SPECK
     specks = odd & before & ~is_large[labels]

@@ -1,52 +1,169 @@
-"""Find small clumps that may be dust, where the screening was not sure enough to leave them out."""
+"""Find specks of dust that are too small to tell one by one, from the sizes of all clumps.
+
+Leaks that gave so many clumps of four would give far more pairs. So the counts of clumps by size
+and shape are fitted twice, by leaks alone and by leaks and dust, over all panels of a plate.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from wellstat.contamination import tuning
 from wellstat.contamination.estimators.data import ChipData
 from wellstat.contamination.lattice.bitgrid import Floats, Integers, Mask
-from wellstat.contamination.screening.agreement import agreement_of
+from wellstat.contamination.screening.agreement import Agreement
 from wellstat.contamination.screening.clumps import PATTERN, SIZE, WALLS, find_clumps, wells_of
+from wellstat.jit import kernel
+
+_RATES = np.geomspace(2e-4, 0.16, 64)
+_OF_DUST = np.array(tuning.SIZES_OF_SPECKS)
+_SIZES = np.arange(1, len(_OF_DUST) + 1)
+_ALL = -1  # in the place of a channel
 
 
-def possible_specks(data: ChipData, has_dust: bool) -> Mask | None:
-    """The wells of a handful of clumps on a sparse chip, if leaks seldom give such a handful.
-
-    A chip that is known to have dust needs no more evidence.
-    """
-    grid = data.grid
-    if data.shares.sum() > tuning.SPARSE_ENOUGH_FOR_SPECKS:
-        return None
-    seen = agreement_of(data, 0.0)
-    clumps, members = find_clumps(seen, 2, grid.start, grid.end)
-    size, channels = clumps[:, SIZE], data.patterns[clumps[:, PATTERN]].sum(axis=1)
-    suspect = ((size > 2) | (channels > 1)) & (size <= tuning.LARGEST_SPECK)
-    if not 0 < suspect.sum() <= tuning.HANDFUL_OF_SPECKS:
-        return None
-    if has_dust or _evidence(data, seen.wells, clumps, suspect) > tuning.HINT_OF_SPECKS:
-        return wells_of(grid, clumps, members, suspect)
-    return None
+class Specks(NamedTuple):
+    sure: Mask
+    possible: Mask  # the sure ones are among them
 
 
-def _evidence(data: ChipData, wells: Floats, clumps: Integers, suspect: Mask) -> float:
-    """The log likelihood ratio of fewer leaks and some dust, to leaks alone.
+class _Census(NamedTuple):
+    """A row for each panel and each pattern that dust shows: one channel, or all of them."""
 
-    Clusters grow as a branching process, so their sizes follow Borel's distribution.
-    """
-    lit, joins = wells[1:].sum(), (clumps[:, SIZE] - 1).sum()
-    lone = wells - np.bincount(clumps[:, PATTERN], clumps[:, SIZE], len(wells))
-    pattern, size, walls = (clumps[suspect, column] for column in (PATTERN, SIZE, WALLS))
+    panel: Integers
+    pattern: Integers
+    channel: Integers
+    clumps: Floats  # (rows, sizes, 2): those without a loop of neighbours, and those with one
+    trees: Floats  # (rows, sizes): the places for a cluster, times the chance that it shows this
+    by_chance: Floats  # what neighbours that agree without a leak add to the rate
+    degree: Floats
+    loops: Floats  # (rows, sizes): the chance that a leak's cluster has a loop
 
-    held = np.where(data.patterns[pattern], size[:, None] * data.shares, 1).prod(axis=1)
-    # Linked targets share more wells than their own shares would give.
-    of_pattern = np.maximum(held / (size * data.shares.sum()), lone[pattern] / lit)
-    with_loop = tuning.HEXAGONAL_LOOP_CHANCE if data.grid.hexagonal else tuning.SQUARE_LOOP_CHANCE
-    of_shape = np.where(walls >= size, with_loop, 1)
 
-    kept = np.linspace(0.05, 1, 20)  # the share of the joins that is not put down to dust
-    offspring = size * kept[:, None] * joins / lit
-    of_size = np.exp((size - 1) * np.log(offspring) - offspring - gammaln(size + 1))
-    by_leaks = (lit - joins) * of_size * of_pattern * of_shape
-    gain = np.log1p(tuning.SPECKS_OF_A_KIND / (len(wells) - 1) / by_leaks).sum(axis=1)
-    return float((gain + joins * (np.log(kept) + 1 - kept)).max())
+def find_specks(panels: Sequence[tuple[ChipData, Agreement]], has_dust: bool) -> dict[int, Specks]:
+    """By the panel's place. Where other dust was found, a hint is enough."""
+    rows = (
+        _census(place, seen, data.channels, max(grid.mean_degree, 2), grid.start, grid.end)
+        for place, (data, seen) in enumerate(panels)
+        for grid in [data.grid]
+    )
+    census = _Census(*map(np.concatenate, zip(*rows, strict=True)))
+    most = max(tuning.HANDFUL_OF_SPECKS, 2 * len(panels))
+    sure, possible = np.zeros((2, *census.clumps.shape), bool)
+    channels = set(census.channel.tolist())
+    for channel in channels:
+        # The dust of one channel is told from its own clumps, since it may spill too.
+        used = (census.channel == channel) | (channel == _ALL)
+        evidence, chance = _fit(census, used, channel, most)
+        if len(panels) > 1 and evidence > tuning.HINT_OF_SPECKS:
+            own = np.bincount(census.panel, (chance * census.clumps).sum(axis=(1, 2)))
+            used &= own[census.panel] <= tuning.MOST_SPECKS_IN_A_PANEL  # the others leak
+            evidence, chance = _fit(census, used, channel, most)
+        evidence -= math.log(len(channels))
+        evidence += has_dust * (tuning.EVIDENCE_OF_SPECKS - tuning.HINT_OF_SPECKS)
+        suspects = chance > tuning.CHANCE_OF_POSSIBLE_SPECK
+        if evidence > tuning.HINT_OF_SPECKS and census.clumps[suspects].sum() <= most:
+            possible |= suspects
+            sure |= (chance > 0.5) & (evidence > tuning.EVIDENCE_OF_SPECKS)
+
+    found = {}
+    for place in set(census.panel[possible.any(axis=(1, 2))].tolist()):
+        (data, seen), own = panels[place], census.panel == place
+        clumps, members = find_clumps(seen, 2, data.grid.start, data.grid.end)
+        kinds = np.zeros((2, len(seen.wells), len(_SIZES) + 1, 2), bool)
+        kinds[:, census.pattern[own], :-1] = sure[own], possible[own]
+        size, has_loop = clumps[:, SIZE], clumps[:, WALLS] >= clumps[:, SIZE]
+        chosen = kinds[:, clumps[:, PATTERN], np.minimum(size - 1, len(_SIZES)), 1 * has_loop]
+        found[place] = Specks(*(wells_of(data.grid, clumps, members, one) for one in chosen))
+    return found
+
+
+@kernel
+def _census(
+    panel: int, seen: Agreement, channels: Integers, degree: float, start: int, end: int
+) -> _Census:
+    count, total, hexagonal = len(channels), seen.wells.sum(), seen.neighbours[2] != 0
+    every = np.zeros((len(seen.wells), len(_SIZES), 2))  # the clumps of every pattern
+    every[:, 0, 0], every[:, 1, 0], seeds = seen.wells, seen.pairs, seen.wells.copy()
+    for pattern, size, walls, _ in find_clumps(seen, 3, start, end)[0]:
+        every[pattern, 0, 0] -= size
+        every[pattern, 1, 0] -= walls
+        seeds[pattern] -= size - 1
+        if size <= len(_SIZES):
+            every[pattern, size - 1, int(walls >= size)] += 1
+    every[:, 0, 0] -= 2 * every[:, 1, 0]
+    seeds -= every[:, 1, 0]
+
+    patterns = np.append(1 << np.arange(count), (1 << count) - 1)[: count + (count > 1)]
+    is_rare = seen.wells[patterns] < tuning.RARE_ENOUGH_FOR_SPECKS * total
+    patterns, channels = patterns[is_rare], np.append(channels, _ALL)[: len(is_rare)][is_rare]
+    clumps, by_chance = every[patterns], seen.wells[patterns] / total / 2
+    trees = np.empty((len(patterns), len(_SIZES)))
+    for row, pattern in enumerate(patterns):
+        is_mixed, shows = channels[row] == _ALL, np.ones(len(_SIZES))
+        # Neighbours that agree by chance count as one seed of their own pattern, but of no other.
+        seeded = seeds + is_mixed * degree / 2 * seen.wells**2 / total
+        for channel in range(count):
+            share = seeded[np.arange(len(seeds)) >> channel & 1 == 1].sum() / total
+            shows *= 1 - (1 - share) ** _SIZES if pattern >> channel & 1 else (1 - share) ** _SIZES
+        if is_mixed:  # linked targets share more wells than their own shares would give
+            shows = np.maximum(shows, _SIZES * clumps[row, 0, 0] / total)
+            clumps[row, 0, 0] = shows[0] = 0
+        trees[row] = total * _trees(degree) * shows
+
+    chance = tuning.HEXAGONAL_LOOP_CHANCE if hexagonal else tuning.SQUARE_LOOP_CHANCE
+    same = np.ones(len(patterns), np.int64)
+    loops = np.outer(same, 1 - (1 - chance) ** np.maximum(_SIZES - 3 + hexagonal, 0))
+    return _Census(panel * same, patterns, channels, clumps, trees, by_chance, degree * same, loops)
+
+
+@kernel
+def _trees(degree: float) -> Floats:
+    """The clusters of each size for each well, were there no loops (Fisher and Essam, 1961)."""
+    found = np.empty(len(_SIZES))
+    for index, size in enumerate(_SIZES):
+        ways = math.lgamma((degree - 1) * size + 1) - math.lgamma((degree - 2) * size + 3)
+        found[index] = degree * math.exp(ways - math.lgamma(size + 1))
+    return found
+
+
+@kernel
+def _fit(census: _Census, used: Mask, channel: int, most: int) -> tuple[float, Floats]:
+    """The log likelihood ratio for dust of one pattern, and the chance that each clump is dust."""
+    kinds = np.argwhere(census.clumps * used.reshape(-1, 1, 1))
+    by_leaks, of_dust = np.empty((len(_RATES), len(kinds))), np.zeros(len(kinds))
+    likelihood, expected = np.zeros(len(_RATES)), np.empty(census.trees.shape)
+    dusty = (used & (census.channel == channel)).sum()
+    for step, rate in enumerate(_RATES):
+        for row in np.flatnonzero(used):
+            joins = rate + census.by_chance[row]
+            term = (1 - joins) ** census.degree[row]  # all of a lone well's walls are shut
+            growth = term * joins / (1 - joins) ** 2
+            for index in range(len(_SIZES)):
+                expected[row, index] = term * census.trees[row, index]
+                likelihood[step] -= expected[row, index]
+                term *= growth
+        for kind, (row, index, has_loop) in enumerate(kinds):
+            loop = census.loops[row, index]
+            by_leaks[step, kind] = expected[row, index] * (loop if has_loop else 1 - loop) + 1e-300
+            tight = 1 - (1 - loop) ** tuning.TIGHTER_THAN_LEAKS
+            if census.channel[row] == channel:
+                of_dust[kind] = (tight if has_loop else 1 - tight) * _OF_DUST[index] / dusty
+    counts = np.array([census.clumps[row, index, has_loop] for row, index, has_loop in kinds])
+
+    likelihood += (np.log(by_leaks) * counts).sum(axis=1)
+    best, best_step, best_specks, specks = -np.inf, 0, 0, 1
+    while specks <= most:
+        with_dust = (
+            likelihood + (np.log1p(specks * of_dust / by_leaks) * counts).sum(axis=1) - specks
+        )
+        with_dust = with_dust[_RATES < tuning.HIGHEST_RATE_WITH_SPECKS]
+        if with_dust.max() > best:
+            best, best_step, best_specks = with_dust.max(), with_dust.argmax(), specks
+        specks += (specks + 1) // 2
+    chance = np.zeros_like(census.clumps)
+    for kind, (row, index, has_loop) in enumerate(kinds):
+        dust = best_specks * of_dust[kind]
+        chance[row, index, has_loop] = dust / (dust + by_leaks[best_step, kind])
+    return best - likelihood.max(), chance
