@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 from llvmlite import ir
 from numba import njit, types
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -23,11 +23,12 @@ def kernel(function: Function) -> Function:
     """Compile once and keep on disk. Without the GIL, plain threads scale and survive a fork."""
     compiled: Any = njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # nowhere to write: each process then compiles for itself
-        compiled._cache = FunctionCache(function)  # type: ignore[no-untyped-call]
-        # Numba's own stamp is of the kernel's file alone. A kernel also holds the functions and
-        # constants that it imports, so with that stamp an upgrade could run their old versions.
-        index = compiled._cache._cache_file
-        index._source_stamp = index._source_stamp, _source_digest(function.__module__)
+        kept = compiled._cache = FunctionCache(function)  # type: ignore[no-untyped-call]
+        # Numba's own stamp is of the kernel's file alone. A kernel also holds the functions, types
+        # and constants that it imports, so an upgrade could run or unpickle their old versions.
+        name = f"{kept._impl.filename_base}.{_source_digest(function.__module__)[:12]}"
+        stamp = kept._cache_file._source_stamp
+        kept._cache_file = IndexDataCacheFile(kept.cache_path, name, stamp)  # type: ignore[no-untyped-call]
     return cast(Function, compiled)
 
 

@@ -1,9 +1,8 @@
 """Fit the plain model, and add to it what the checks show: links, directions, bubbles or spill."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,12 +61,12 @@ def fit_model(datasets: list[ChipData], options: FitOptions, work: Work, among: 
         left = residuals_of(solution, None, among)
         return left.beyond_for_spill > tuning.PLAIN_SPILL + max(left.beyond_for_bubbles, 0)
 
-    def attempt(models: list[ChipData], stop: Callable[[Solution], bool] | None = None) -> _Attempt:
-        solution = solve(models, options.level, options.seed, work.part(*next(bounds)), stop)
+    def attempt(models: list[ChipData], **how: Any) -> _Attempt:
+        solution = solve(models, options.level, options.seed, work.part(*next(bounds)), **how)
         own = solution.fitted(solution.stacks[0]).panel(0) if is_single else None
         return _Attempt(models, solution, residuals_of(solution, own, among))
 
-    fit = attempt(datasets, stop=plainly_spills)
+    fit = attempt(datasets, is_hopeless=plainly_spills)
     if not fit.solution.settled and plainly_spills(fit.solution):
         fit = attempt(_with_spill(datasets))
 
@@ -84,7 +83,7 @@ def fit_model(datasets: list[ChipData], options: FitOptions, work: Work, among: 
 
     while not cause and (extra := _with_an_extra(fit)):
         richer, is_shown = extra
-        other = attempt(richer)
+        other = attempt(richer, roughly=not is_shown)
         if not _is_worth_having(other, fit, options.level):
             break
         if not is_shown:

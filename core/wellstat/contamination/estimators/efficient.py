@@ -33,8 +33,12 @@ def solve(
     seed: int,
     work: Work,
     is_hopeless: Callable[[Solution], bool] | None = None,
+    roughly: bool = False,
 ) -> Solution:
-    """`is_hopeless` may end the search unsettled, where the model is plainly the wrong one."""
+    """`is_hopeless` may end the search unsettled, where the model is plainly the wrong one.
+
+    `roughly` ends it after one short round, which is enough for a rival.
+    """
     critical, count = min(data.grid.critical_rate for data in datasets), len(datasets)
     free = sorted({extra for data in datasets for extra in data.extras})
     condition = rough = pooled([rough_conditions(one, critical)[one.local] for one in datasets])
@@ -57,11 +61,11 @@ def solve(
         settled = matched and covers(rates, low, high) and spans(rates, condition, level, count)
         # Once one cluster holds most wells, triangles cancel the pairs, so pairs alone are tested.
         p_value = (rough if low > 0.5 * critical else by_neighbours).p_value()
-        is_subcritical = settled and rate.estimate < critical
+        is_subcritical = (settled or roughly) and rate.estimate < critical
         found = Solution(
             rate, p_value, is_subcritical, condition, stacks, simulated, total, free, weights
         )
-        if (settled and final) or (low >= critical and rates[-1] == critical and attempt):
+        if roughly or (settled and final) or (low >= critical and rates[-1] == critical and attempt):
             break
         if final and is_hopeless and is_hopeless(found):
             return found._replace(settled=False)
