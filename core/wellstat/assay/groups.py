@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from wellstat.assay.merging import RandomEffects, random_effects, standard_error
+from wellstat.assay.merging import RandomEffects, random_effects
 from wellstat.assay.panel import Panel
 from wellstat.assay.results import Group
 from wellstat.contamination.diagnostics.verdict import judge
@@ -16,7 +16,7 @@ from wellstat.contamination.flags import UNRELIABLE, panels_left_out
 from wellstat.contamination.options import FitOptions
 from wellstat.contamination.plate import fit_plate
 from wellstat.contamination.results import FitResult
-from wellstat.intervals import NORMAL, tail
+from wellstat.intervals import NORMAL, standard_error, tail
 from wellstat.schema import Estimate, Flag
 from wellstat.work import Work
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wellstat.assay.clusters import RATE_STEP, SEALED, Clusters, clusters_at
-from wellstat.assay.merging import Replicate, Trust, score_interval, standard_error
+from wellstat.assay.merging import Replicate, Trust, score_interval
 from wellstat.assay.options import AssayOptions
 from wellstat.assay.patterns import count_patterns
 from wellstat.chip import INVALID, POSITIVE, Chip
@@ -21,6 +21,7 @@ from wellstat.contamination.estimators.data import chip_data
 from wellstat.contamination.estimators.efficient import solve
 from wellstat.contamination.lattice.bitgrid import BitGrid, Floats, Mask
 from wellstat.contamination.results import FitResult
+from wellstat.intervals import standard_error
 from wellstat.schema import OpenEstimate
 from wellstat.work import Work
 

@@ -10,7 +10,7 @@ import scipy
 from wellstat.contamination.estimators.moment_condition import MomentCondition
 from wellstat.contamination.lattice.bitgrid import Floats
 from wellstat.intervals import two_sided
-from wellstat.schema import Estimate, OpenEstimate
+from wellstat.schema import OpenEstimate
 
 # Replicates disagree when their scatter is beyond both chance and ordinary pipetting.
 DISAGREE_P_VALUE, DISAGREE_CV = 0.005, 0.1
@@ -70,13 +70,6 @@ class RandomEffects(NamedTuple):
         student = float(scipy.special.stdtrit(self.freedom, (1 + level) / 2))
         to_student = student * self.error - two_sided(level) * counting_error
         return max(min(student * self.between, to_student), 0)
-
-
-def standard_error(rate: Estimate, level: float) -> float:
-    """A lower limit may be cut off at 0, or lowered to allow for a plate's many panels."""
-    below, above = rate.estimate - rate.low, rate.high - rate.estimate
-    reach = (below + above) / 2 if rate.low and below < above else above
-    return max(reach / two_sided(level), 1e-9)
 
 
 def random_effects(values: Floats, variances: Floats) -> RandomEffects:

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from wellstat.assay.merging import Replicate, Trust, standard_error
+from wellstat.assay.merging import Replicate, Trust
 from wellstat.assay.panel import Panel
 from wellstat.assay.ratios import correlation_of, scaled
 from wellstat.contamination.doubt import MOST_COPIES
 from wellstat.contamination.lattice.bitgrid import Floats
+from wellstat.intervals import standard_error
 from wellstat.schema import OpenEstimate
 
 # A dropout's estimate and upper limit are below these shares of the median. Chance leaves a

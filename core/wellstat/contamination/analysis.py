@@ -170,5 +170,7 @@ def with_model(chip: Chip, analysis: Analysis, data: ChipData, fitted: Fitted) -
 
 
 def spill_by_name(chip: Chip, data: ChipData, fitted: Fitted) -> dict[str, Estimate]:
+    if not fitted.spill:
+        return {}
     slots = sorted(zip(data.channels.tolist(), data.spill_slots.tolist(), strict=True))
     return {chip.channels[one]: fitted.spill[slot] for one, slot in slots if slot in fitted.spill}

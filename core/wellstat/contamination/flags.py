@@ -148,9 +148,9 @@ def possible_dust(wells: int, panel: str, row: int, column: int) -> Flag:
     return Flag(
         code="dust",
         message=f"{wells:,} positive wells lie in a few small clumps that may be dust or leaks, "
-        f"the first {place} row {row}, column {column} (counted from 0). The rate's lower limit and "
-        "the p-value are taken without them, and all else with them. Look at the image there, and "
-        "mark any dust invalid.",
+        f"the first {place} row {row}, column {column} (counted from 0). The rate's lower limit "
+        "and the p-value are taken without them, and all else with them. Look at the image there, "
+        "and mark any dust invalid.",
     )
 
 

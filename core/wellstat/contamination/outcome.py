@@ -1,6 +1,7 @@
 """Put a chip's analysis and estimates into words and fields."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from wellstat.contamination.lattice.tiles import grown
 from wellstat.contamination.local_leaks import mean_rate
 from wellstat.contamination.options import FitOptions
 from wellstat.contamination.results import Contamination, FitResult, Provenance, Verdict, Wells
-from wellstat.intervals import two_sided
+from wellstat.intervals import standard_error
 from wellstat.schema import Estimate, Flag
 
 MAY_BE_DUST = " Some of the evidence lies in a few small clumps, which may be dust."
@@ -50,7 +51,7 @@ def result_of(
     )
     covariance = covariance_of(channels, data, estimates)
     if covariance and contamination.rate and contamination.correction_rate:
-        error = _standard_error(contamination.rate, options.level)
+        error = standard_error(contamination.rate, options.level)
         covariance[-1][-1] = max(covariance[-1][-1], error**2)
     return FitResult(
         verdict=verdict,
@@ -134,16 +135,12 @@ def _judged(
 
 def _may_be_spill(data: ChipData, rate: Estimate) -> bool:
     """Whether a leak shows, but in too few pairs with several channels to tell it from spill."""
-    varying = 2 * data.shares * (1 - data.shares)  # a wall shows only where its wells differed
-    in_two = (varying.sum() ** 2 - varying @ varying) / 2
+    # A wall shows only where its wells differed.
+    varying = [2 * share * (1 - share) for share in data.shares.tolist()]
+    in_two = sum(one * other for one, other in combinations(varying, 2))
     return bool(
         rate.low and data.grid.wall_count * rate.estimate * in_two < tuning.PAIRS_AGAINST_SPILL
     )
-
-
-def _standard_error(rate: Estimate, level: float) -> float:
-    reach = (rate.high - rate.low) / 2 if rate.low else rate.high - rate.estimate
-    return reach / two_sided(level)
 
 
 def _wells(chip: Chip, valid: Mask, used: Mask) -> Wells:

@@ -121,6 +121,7 @@ CLEAR_MISFIT_SCORE = 3.8  # for counts with long tails
 OVERLAP_SCORE = 3.6  # there are up to 28 pairs of channels
 MIRROR_LOG_ODDS = 3.0  # twenty to one for the other hexagonal offset...
 MIRROR_P_VALUE = 0.3  # ...which is tried only where there is some sign of a leak
+PLAIN_OFFSET_SCORE = 20  # with a leak so clear, the wrong one makes directions differ by 7 errors
 RIVAL_LOG_ODDS = 4.0  # for another lattice, where each direction has a rate of its own
 STREAK_SHARE, FAR_STREAK_SCORE = 0.1, 2.5  # of the neighbours' agreement, left a few wells on
 # A false alarm of spill costs a sparse chip most of its precision, so it is kept to about 0.3%.

@@ -69,7 +69,7 @@ def test_tallies_match_a_count_over_the_list_of_walls(chip, channels, blocks):
 )
 def test_second_and_far_pairs_are_whole_rings(lattice, second, far):
     def possible(valid):
-        return counting.possible(counting.plan_of(BitGrid(lattice, valid), far_stretch=1))[0]
+        return counting.plan_of(BitGrid(lattice, valid), far_stretch=1).possible[0]
 
     whole = np.ones((20, 20), bool)
     holed = whole.copy()

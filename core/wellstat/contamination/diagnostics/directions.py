@@ -6,10 +6,10 @@ import numpy as np
 
 from wellstat.chip import Lattice
 from wellstat.contamination import flags, tuning
-from wellstat.contamination.estimators.closed_forms import rough_scores
 from wellstat.contamination.estimators.data import ChipData, chip_data
 from wellstat.contamination.estimators.estimates import Solution
 from wellstat.contamination.estimators.moments import DIRECTIONS, LEAK
+from wellstat.contamination.estimators.rough import rough_scores
 from wellstat.contamination.lattice.bitgrid import Floats
 from wellstat.contamination.lattice.counting import NEAR
 from wellstat.contamination.results import Directions
@@ -32,6 +32,12 @@ def wrong_offset(datasets: list[ChipData], solution: Solution, among: int) -> Fl
     """
     mirrored = _MIRRORED.get(datasets[0].grid.lattice)
     if mirrored is None or solution.p_value > tuning.MIRROR_P_VALUE:
+        return None
+    rates, gap, variance, _ = solution.condition
+    if (
+        gap[0]
+        > tuning.PLAIN_OFFSET_SCORE * np.interp(solution.rate.estimate, rates, variance) ** 0.5
+    ):
         return None
     ours, theirs = (one.sum(keepdims=True) / np.sqrt(3) for one in _scores(datasets, mirrored))
     if datasets[0].bubbles or solution.rival:  # they add to both, and tell nothing of the offset

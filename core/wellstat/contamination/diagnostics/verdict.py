@@ -1,8 +1,7 @@
 """Judge a contamination rate against the caller's limit."""
 
 from collections.abc import Iterable, Sequence, Set
-
-import numpy as np
+from decimal import Decimal
 
 from wellstat.contamination.flags import IN_A_FEW_WORDS
 from wellstat.contamination.lattice.bitgrid import BitGrid
@@ -15,12 +14,13 @@ def affected_wells(
     rate: Estimate, grids: Iterable[BitGrid], regions: Sequence[tuple[Region, int]] = ()
 ) -> Estimate:
     """The wells with a leaking wall: on these grids at this rate, and in each region at its own."""
-
-    by_degree = np.add.reduce([grid.wells_by_degree for grid in grids]).tolist()
+    by_degree = [
+        sum(wells) for wells in zip(*(grid.wells_by_degree for grid in grids), strict=True)
+    ]
     found = {}
-    for end, chance in rate:
+    for end, chance in vars(rate).items():
         found[end] = sum(
-            wells * (1 - (1 - chance) ** walls) for walls, wells in enumerate(by_degree)
+            [wells * (1 - (1 - chance) ** walls) for walls, wells in enumerate(by_degree) if wells]
         )
         for region, walls in regions:
             sealed = (1 - getattr(region.rate, end)) ** (2 * walls / region.wells)
@@ -70,6 +70,7 @@ def percent(rate: float, limit: float = -1) -> str:
     """To three digits, or as many more as keep it on its side of the limit."""
     for digits in range(3, 12):
         text = f"{100 * rate:.{digits}g}"
-        if np.sign(round(float(text) - 100 * limit, 12)) == np.sign(rate - limit):
+        beyond = round(float(text) - 100 * limit, 12)
+        if (beyond > 0, beyond < 0) == (rate > limit, rate < limit):
             break
-    return np.format_float_positional(float(text), trim="-") + "%"
+    return f"{Decimal(text):f}%"

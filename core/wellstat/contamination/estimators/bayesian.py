@@ -53,7 +53,7 @@ def fit_abc(
     reach = max(_REACH, two_sided(options.level) + 1)
     draws, widths = _propose(data, solution, max_rate, reach, count, rng)
     estimate = np.array([solution.rate.estimate])
-    moments = moments_of(data, estimate[0], data.seeding(seeding_chances(data, estimate))[0])
+    moments = moments_of(data, estimate[0], data.seeding(seeding_chances([data], estimate))[0, 0])
     matched = [
         *range(species),
         *(species + EXTRAS.start + one for one in data.extras),

@@ -1,114 +1,41 @@
-"""Closed forms that come near the model: for weights, starts and tests, never for an estimate."""
+"""Closed forms that come near the model: for weights and starts, never for an estimate."""
 
 import math
-from functools import cache
 
 import numpy as np
 
 from wellstat.contamination import tuning
 from wellstat.contamination.estimators.data import ChipData
-from wellstat.contamination.estimators.moment_condition import MomentCondition
-from wellstat.contamination.lattice.bitgrid import BitGrid, Floats, Integers
-from wellstat.contamination.lattice.counting import CHANCE_PAIR, FAR, NEAR, TRIANGLES, WELLS
+from wellstat.contamination.lattice.bitgrid import BitGrid, Floats
+from wellstat.contamination.lattice.counting import WELLS
 from wellstat.jit import kernel
 
-_GRID = np.r_[0, np.geomspace(1e-4, 1, 47)]  # in critical rates
 
-
-def cluster_size(grid: BitGrid, rate: Floats) -> Floats:
+def cluster_size(grid: BitGrid, rate: float) -> float:
     """About the mean size of a well's cluster: right to second order, and steep near critical."""
     degree = max(grid.mean_degree, 0.01)
-    critical = (
-        grid.critical_rate
-        * ((6 if grid.hexagonal else 4) / degree) ** tuning.CRITICAL_RATE_EXPONENT
-    )
-    share = np.minimum(rate / critical, 0.97)
+    thinning = (6 if grid.hexagonal else 4) / degree
+    critical = grid.critical_rate * thinning**tuning.CRITICAL_RATE_EXPONENT
+    share = min(rate / critical, 0.97)
     power = max(degree - 1, 0) * critical + tuning.CLUSTER_STEEPNESS * share
-    return np.asarray(1 + degree * rate / (1 - share) ** power)
+    return float(1 + degree * rate / (1 - share) ** power)
 
 
-@cache
-def _subset_sums(channels: int) -> tuple[Floats, Floats]:
-    """The matrix that sums over each pattern's subsets, and its inverse."""
-    patterns = np.arange(1 << channels)
-    inside = (patterns[:, None] & ~patterns == 0).astype(float)
-    return inside, inside * (-1.0) ** np.bitwise_count(patterns[:, None] ^ patterns)
+@kernel
+def over_subsets(values: Floats, sign: int) -> Floats:
+    """In place, each pattern's sum over its subsets; with the sign -1, the inverse of that."""
+    channel = 1
+    while channel < len(values):
+        for pattern in range(len(values)):
+            if pattern & channel:
+                values[pattern] += sign * values[pattern - channel]
+        channel *= 2
+    return values
 
 
 def _nothing_outside(data: ChipData) -> Floats:
     """For each pattern, the share of wells that show no channel outside it."""
-    return data.tallies[:, WELLS] / data.grid.wells @ _subset_sums(len(data.channels))[0]
-
-
-def rough_conditions(data: ChipData, critical: float) -> tuple[MomentCondition, MomentCondition]:
-    """Agreeing neighbours against the chip's own patterns, and against nearby pairs."""
-    if critical not in data.rough:
-        data.rough[critical] = _rough_conditions(data, critical)
-    return data.rough[critical]
-
-
-def _rough_conditions(data: ChipData, critical: float) -> tuple[MomentCondition, MomentCondition]:
-    tallies, possible, walls = data.tallies, data.possible, data.grid.wall_count
-    rates = _GRID * critical
-    joined = rates + 3 * possible[TRIANGLES] / walls * rates**2 + 2 * rates**3
-    joined = np.minimum(joined + 4 * rates**4 * (not data.grid.hexagonal), 0.95)
-    # A well shows what it would with one wall shut or, if joined there, that and its neighbour's.
-    seen, shut = _nothing_outside(data), 1 - joined[:, None]
-    alone = 2 * seen / (shut + np.sqrt(shut**2 + 4 * (1 - shut) * seen))
-    from_sums = _subset_sums(len(data.channels))[1]
-    by_chance = (alone @ from_sums) ** 2
-    by_leak = joined[:, None] * (alone**2 @ from_sums - by_chance)
-    weight = _rough_weights(data)
-    expected = (by_leak + by_chance - by_chance[0]) @ weight * walls
-    # Pairs come about as a Poisson count, and in clumps as clusters grow.
-    pairs = walls * (np.abs(by_leak) + by_chance * (1 - np.sqrt(by_chance)) ** 2)
-    clumps, near = 1 + tuning.CLUMPING_OF_PAIRS * rates, weight @ tallies[:, NEAR].sum(axis=1)
-    cumulants = pairs @ weight**2 * clumps, pairs @ weight**3 * clumps**3
-    overall = weight @ tallies[:, CHANCE_PAIR]
-    nearby = weight @ tallies[:, FAR] / possible[FAR] if possible[FAR] else overall
-    return (
-        MomentCondition(rates, near - walls * overall - expected, *cumulants),
-        MomentCondition(rates, near - walls * nearby - expected, *cumulants),
-    )
-
-
-def rough_scores(data: ChipData, nearby: bool) -> Floats:
-    """(2, directions): the weighted agreeing pairs beyond chance, and their variance."""
-    tallies, possible = data.tallies, data.possible
-    weight, pairs = _rough_weights(data), tallies[:, NEAR]
-    chance = (
-        tallies[:, FAR] / possible[FAR] if nearby and possible[FAR] else tallies[:, CHANCE_PAIR]
-    )
-    by_chance = chance[:, None] * possible[NEAR]
-    # The mean over the directions, or one that leaks would be held to a higher standard.
-    usual = pairs.sum(axis=1, keepdims=True) * possible[NEAR] / max(data.grid.wall_count, 1)
-    spread = np.maximum(usual - by_chance, 0) + by_chance * (1 - np.sqrt(chance[:, None])) ** 2
-    return np.array([weight @ (pairs - by_chance), weight**2 @ spread])
-
-
-def _rough_weights(data: ChipData) -> Floats:
-    rate, (odds, _) = weighting_rate(data.grid, 0.02), cluster_odds(data, data.shares)
-    return odds / (1 - rate + rate * odds)
-
-
-def joined_frequencies(data: ChipData) -> Floats:
-    """For each pattern, the chance that two wells show it once they are joined."""
-    return np.maximum(_nothing_outside(data) ** 2 @ _subset_sums(len(data.channels))[1], 0)
-
-
-def plausible_rate(data: ChipData) -> float:
-    """A rate a little above the truth that uneven loading does not inflate."""
-    overall, local = map(_upper_limit, rough_conditions(data, data.grid.critical_rate))
-    # Large clusters reach the nearby pairs too, so the local figure falls short as the rate grows.
-    rate = min(overall, local * (1 + tuning.LOCAL_SHORTFALL * local))
-    # So do both near critical, where agreement hardly grows any more.
-    return rate * (1 + tuning.CRITICAL_SHORTFALL * (rate / data.grid.critical_rate) ** 2)
-
-
-def _upper_limit(condition: MomentCondition) -> float:
-    return condition.crossing(
-        condition.gap - min(condition.gap[0], 0) + np.sqrt(condition.variance)
-    )
+    return over_subsets(data.tallies[:, WELLS] / data.grid.wells, 1)
 
 
 @kernel
@@ -143,11 +70,11 @@ def _copies(blank: Floats, sizes: Floats, sealed: Floats) -> Floats:
 
 def pattern_frequencies(data: ChipData, rate: float, seeding: Floats) -> Floats:
     """The share of wells with each pattern, for targets that are not linked."""
-    more = float(cluster_size(data.grid, np.array(rate))) - 1 + 1e-9
+    more = cluster_size(data.grid, rate) - 1 + 1e-9
     shape = _shape(more, (1 - rate) ** data.grid.mean_degree)
     unseeded = np.exp(~data.patterns @ np.log1p(-seeding))
     nothing_outside = unseeded * (1 + more / shape * (1 - unseeded)) ** -shape
-    return np.asarray(nothing_outside @ _subset_sums(len(seeding))[1])
+    return over_subsets(nothing_outside, -1)
 
 
 def weighting_rate(grid: BitGrid, rate: float) -> float:
@@ -161,36 +88,44 @@ def cluster_odds(data: ChipData, seeding: Floats) -> tuple[Floats, Floats]:
     return np.exp(np.log(two) @ data.patterns.T), np.exp(np.log(three) @ data.patterns.T)
 
 
-def _copies_outside(data: ChipData, rates: Floats, patterns: Integers) -> Floats:
-    """(rates, patterns): copies per well of molecules that light a channel outside each pattern."""
-    grid = data.grid
-    blank = np.maximum(_nothing_outside(data)[patterns], 0.5 / grid.wells)
-    return _copies(blank, cluster_size(grid, rates), (1 - rates) ** grid.mean_degree)
+def _copies_for(grid: BitGrid, rates: Floats, blank: Floats) -> Floats:
+    """(rates, shares): the copies per well that leave each share of the grid's wells blank."""
+    sizes = np.array([cluster_size(grid, rate) for rate in rates.tolist()])
+    return _copies(np.maximum(blank, 0.5 / grid.wells), sizes, (1 - rates) ** grid.mean_degree)
 
 
-def unevenness_before_leaks(data: ChipData, seen: Floats) -> Floats:
+def unevenness_before_leaks(data: ChipData, rate: float, seen: Floats) -> Floats:
     """Leaks add more to a thin loading than to a thick one, and so hide some of its variance."""
-    grid, blank = data.grid, np.maximum(1 - data.shares, 1e-6)
-    rate = np.array([rough_conditions(data, grid.critical_rate)[1].estimate()])
-    clusters = cluster_size(grid, rate), (1 - rate) ** grid.mean_degree
-    thinner, thicker = (_copies(blank**power, *clusters)[0] for power in (0.9, 1.1))
+    thinner, thicker = (
+        _copies_for(data.grid, np.array([rate]), (1 - data.shares) ** power)[0]
+        for power in (0.9, 1.1)
+    )
     stretch = np.log(thicker / thinner) / math.log(1.1 / 0.9)
     return np.asarray(np.minimum(seen * stretch**2, tuning.MAX_UNEVENNESS))
 
 
 def molecules(data: ChipData, rates: Floats) -> Floats:
     """(rates, patterns): copies per well of the molecules that light exactly each pattern."""
-    outside = _copies_outside(data, rates, np.arange(len(data.tallies)))
-    return -outside @ _subset_sums(len(data.channels))[1]
+    outside = _copies_for(data.grid, rates, _nothing_outside(data))
+    return np.array([over_subsets(-copies, -1) for copies in outside])
 
 
-def seeding_chances(data: ChipData, rates: Floats) -> Floats:
-    """(rates, species): the chances that would give the chip's own colours at each rate."""
-    channels = len(data.channels)
-    copies = _copies_outside(data, rates, -1 - data.species[:channels])
-    if data.unevenness is not None:
-        copies *= 1 + data.unevenness * copies / 2
-    if len(data.species) > channels:
-        linked = np.maximum(molecules(data, rates)[:, data.species[channels:]], 0)
-        copies = np.hstack([np.maximum(copies - linked @ data.carriers[channels:], 0), linked])
+def seeding_chances(panels: list[ChipData], rates: Floats) -> Floats:
+    """(rates, panels, species): the chances that would give each its own colours at each rate."""
+    channels = len(panels[0].channels)
+    copies = np.empty((len(rates), len(panels), len(panels[0].species)))
+    for grid in {data.grid for data in panels}:
+        places = [place for place, data in enumerate(panels) if data.grid is grid]
+        blank = 1 - np.concatenate([panels[place].shares for place in places])
+        copies[:, places, :channels] = _copies_for(grid, rates, blank).reshape(
+            len(rates), -1, channels
+        )
+    for data, own, linked in zip(
+        panels, *np.split(copies.swapaxes(0, 1), [channels], 2), strict=True
+    ):
+        if data.unevenness is not None:
+            own *= 1 + data.unevenness * own / 2
+        if linked.size:
+            linked[:] = np.maximum(molecules(data, rates)[:, data.species[channels:]], 0)
+            own[:] = np.maximum(own - linked @ data.carriers[channels:], 0)
     return -np.expm1(-copies)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -29,28 +30,33 @@ def channels_of(
     if data and not data.grid.wells:
         data = None
     fitted = dict(zip(data.channels.tolist(), seeding, strict=False)) if data else {}
-    channels, empty, full = {}, [], []
+    volume, channels, empty, full = options.well_volume_nl, {}, [], []
+    per_ul = 1000 * options.dilution / volume if volume else None
     for index, (name, calls) in enumerate(zip(chip.channels, chip.calls, strict=True)):
-        positive, valid = (int(np.count_nonzero(c)) for c in (calls == POSITIVE, calls != INVALID))
-        plain = seeded = plain_share(positive, valid, options.level)
+        positive, valid = (
+            int(np.count_nonzero(calls == POSITIVE)),
+            int(np.count_nonzero(calls != INVALID)),
+        )
+        seeded = plain_share(positive, valid, options.level)
         if data:
-            seeded = plain_share(data.all_positives[index], data.grid.wells, options.level)
+            seeded = plain_share(int(data.all_positives[index]), data.grid.wells, options.level)
         if not seeded.estimate:
             empty.append(name)
         elif seeded.estimate >= tuning.NEARLY_SATURATED:
             full.append(name)
         if index in fitted:
-            seeded = OpenEstimate(**fitted[index].model_dump())
+            seeded = OpenEstimate(**vars(fitted[index]))
         elif data and seeded.estimate and data.grid.wall_count:
             seeded = _allowing_for_leaks(seeded, data, index, rate, doubted, options.level)
         channels[name] = Channel(
-            **dict(_concentration(seeded, options)),
+            copies_per_well=_copies(seeded, 1),
+            copies_per_ul=_copies(seeded, per_ul) if per_ul else None,
             positive=positive,
             valid=valid,
             calling=chip.calling.get(name),
             seeding_probability=seeded,
             spill=spill.get(name),
-            uncorrected=_concentration(plain, options),
+            uncorrected=_plain_concentration(positive, valid, options.level, per_ul),
         )
     found = (
         [flags.no_positives(empty, any(channels[name].positive for name in empty))] if empty else []
@@ -64,13 +70,14 @@ def covariance_of(
     """Of each channel's copies per well, and then the rate."""
     if data is None or estimates is None:
         return None
-    to_copies = np.array([*(1 / (1 - one.estimate) for one in estimates.seeding), 1])
-    places = [*data.channels, len(channels)]
-    covariance = np.zeros((len(channels) + 1,) * 2)
-    covariance[np.ix_(places, places)] = estimates.covariance * np.outer(to_copies, to_copies)
-    return list(covariance.tolist())
+    to_copies = np.zeros((len(channels) + 1, len(estimates.covariance)))
+    to_copies[-1, -1] = 1
+    for place, (channel, one) in enumerate(zip(data.channels, estimates.seeding, strict=True)):
+        to_copies[channel, place] = 1 / (1 - one.estimate)
+    return list((to_copies @ estimates.covariance @ to_copies.T).tolist())
 
 
+@lru_cache(maxsize=1024)  # the panels of a plate have few counts between them
 def plain_share(positive: int, wells: int, level: float) -> OpenEstimate:
     """The share of positives, with the interval that instruments give: normal in log copies.
 
@@ -110,14 +117,19 @@ def _allowing_for_leaks(
     return OpenEstimate(estimate=None if doubted else plain.estimate, low=low, high=plain.high)
 
 
-def _concentration(share: OpenEstimate, options: FitOptions) -> Concentration:
-    def copies(scale: float) -> OpenEstimate:
-        estimate, low, high = (
-            None if value is None or value >= 1 else abs(math.log1p(-value)) * scale
-            for value in (share.estimate, share.low, share.high)
-        )
-        return OpenEstimate(estimate=estimate, low=low or 0, high=high)
+@lru_cache(maxsize=1024)
+def _plain_concentration(
+    positive: int, wells: int, level: float, per_ul: float | None
+) -> Concentration:
+    share = plain_share(positive, wells, level)
+    return Concentration(
+        copies_per_well=_copies(share, 1), copies_per_ul=_copies(share, per_ul) if per_ul else None
+    )
 
-    volume = options.well_volume_nl
-    per_ul = copies(1000 * options.dilution / volume) if volume else None
-    return Concentration(copies_per_well=copies(1), copies_per_ul=per_ul)
+
+def _copies(share: OpenEstimate, scale: float) -> OpenEstimate:
+    estimate, low, high = [
+        None if value is None or value >= 1 else abs(math.log1p(-value)) * scale
+        for value in (share.estimate, share.low, share.high)
+    ]
+    return OpenEstimate(estimate=estimate, low=low or 0, high=high)

@@ -2,12 +2,11 @@
 
 import zlib
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
 from wellstat.chip import Lattice
-from wellstat.contamination.estimators.moment_condition import MomentCondition
 from wellstat.contamination.lattice import counting
 from wellstat.contamination.lattice.bitgrid import BitGrid, Bits, Floats, Integers, Mask, grid_of
 from wellstat.contamination.lattice.simulator import ALIKE, Setup, setup_of
@@ -21,11 +20,15 @@ class ChipData:
     channels: Integers  # the chip's channels with both positive and negative wells
     colours: Bits
     all_positives: Integers  # of every channel of the chip
+    positives: Integers  # of the `channels`
+    shares: Floats
+    # The wells that stand out in their channel: the positives, or where fewer, the negatives.
+    telling_wells: int
     tallies: Floats  # of each pattern
     possible: Floats  # the same tallies had every well agreed
     species: Integers  # one for each channel, then any linked targets
     # The closed forms' conditions by critical rate, which depend on none of the fields below.
-    rough: dict[float, tuple[MomentCondition, MomentCondition]] = field(default_factory=dict)
+    rough: dict[float, Floats] = field(default_factory=dict)
     local: bool = False  # neighbours are compared with nearby pairs, not with the whole chip
     # The relative variance of each channel's loading over the chip; None where it is even.
     unevenness: Floats | None = None
@@ -60,19 +63,6 @@ class ChipData:
         """Which chances are fitted beside the seeding and the rate: 0 for bubbles, then spill."""
         return [0] * self.bubbles + ((1 + self.spill_slots).tolist() if self.spill else [])
 
-    @cached_property
-    def positives(self) -> Integers:
-        return self.all_positives[self.channels]
-
-    @cached_property
-    def shares(self) -> Floats:
-        return self.positives / self.grid.wells
-
-    @cached_property
-    def telling_wells(self) -> int:
-        """The wells that stand out in their channel: the positives, or where fewer, negatives."""
-        return sum(min(count, self.grid.wells - count) for count in self.positives.tolist())
-
     @property
     def can_tell(self) -> bool:
         return self.telling_wells >= FEWEST_TELLING_WELLS and self.grid.wall_count > 0
@@ -82,7 +72,7 @@ class ChipData:
         """(patterns, channels): which patterns show which channels."""
         return _patterns(len(self.channels))
 
-    @cached_property
+    @property
     def carriers(self) -> Mask:
         """(species, channels): which species light which channels."""
         return self.patterns[self.species]
@@ -111,7 +101,7 @@ class ChipData:
         """Mix in the chip, or every chip of one size would share one simulation error."""
         return chosen ^ zlib.crc32(self.colours.data) << 30
 
-    @cached_property
+    @property
     def setup(self) -> Setup:
         variance = None
         if self.unevenness is not None:
@@ -128,17 +118,20 @@ def chip_data(lattice: Lattice, positive: Mask, used: Mask) -> ChipData:
     grid = grid_of(lattice, used)
     colours = grid.pack(positive) & grid.valid
     positives = np.bitwise_count(colours).sum(axis=1, dtype=np.int64)
-    mixed = [one for one, count in enumerate(positives.tolist()) if 0 < count < grid.wells]
+    mixed = {one: count for one, count in enumerate(positives.tolist()) if 0 < count < grid.wells}
     # An order of their own, so that the order in which they came changes no number.
     channels = np.array(sorted(mixed, key=lambda one: zlib.crc32(colours[one].data)), np.int64)
-    colours = colours[channels]
+    colours, own = colours[channels], positives[channels]
     plan = counting.plan_of(grid, class_of_pattern=np.arange(1 << len(channels)), far_stretch=1)
     return ChipData(
         grid,
         channels,
         colours,
         positives,
+        own,
+        own / max(grid.wells, 1),
+        sum(min(count, grid.wells - count) for count in mixed.values()),
         counting.count(colours, plan).reshape(-1, counting.TALLIES),
-        counting.possible(plan)[0],
+        plan.possible[0],
         species=1 << np.arange(len(channels)),
     )

@@ -11,13 +11,14 @@ import numpy as np
 
 from wellstat.contamination import tuning
 from wellstat.contamination.estimators.auxiliary_moments import auxiliary_weights
-from wellstat.contamination.estimators.closed_forms import rough_conditions, seeding_chances
+from wellstat.contamination.estimators.closed_forms import seeding_chances
 from wellstat.contamination.estimators.data import ChipData
 from wellstat.contamination.estimators.estimates import Solution, Stack
 from wellstat.contamination.estimators.matching import Points, runs_needed, simulate_at
-from wellstat.contamination.estimators.moment_condition import MomentCondition, pooled
+from wellstat.contamination.estimators.moment_condition import MomentCondition
 from wellstat.contamination.estimators.moments import EXTRAS, moments_of_panels
 from wellstat.contamination.estimators.nodes import covers, rates_to_simulate, spans
+from wellstat.contamination.estimators.rough import rough_condition
 from wellstat.contamination.estimators.simulated_moments import SimulatedMoments, summed
 from wellstat.contamination.lattice.bitgrid import Floats
 from wellstat.schema import Estimate
@@ -41,7 +42,7 @@ def solve(
     """
     critical, count = min(data.grid.critical_rate for data in datasets), len(datasets)
     free = sorted({extra for data in datasets for extra in data.extras})
-    condition = rough = pooled([rough_conditions(one, critical)[one.local] for one in datasets])
+    condition = rough = rough_condition(datasets, critical)
     rates = rates_to_simulate(condition, level, tuning.ROUGH_ERROR, count)
     # A round with a fifth of the runs finds the place, unless the closed forms already have.
     is_tree_like = condition.estimate() < tuning.TREE_LIKE * critical
@@ -65,7 +66,11 @@ def solve(
         found = Solution(
             rate, p_value, is_subcritical, condition, stacks, simulated, total, free, weights
         )
-        if roughly or (settled and final) or (low >= critical and rates[-1] == critical and attempt):
+        if (
+            roughly
+            or (settled and final)
+            or (low >= critical and rates[-1] == critical and attempt)
+        ):
             break
         if final and is_hopeless and is_hopeless(found):
             return found._replace(settled=False)
@@ -161,7 +166,7 @@ def _guess(
     found it off."""
     tiny = np.array([[0.1 / data.grid.wells] for data in panels])
     every = rates if earlier is None else np.append(rates, earlier.rates)
-    closed = np.stack([seeding_chances(data, every) for data in panels], axis=1) + tiny
+    closed = seeding_chances(panels, every) + tiny
     chances, was = closed[: len(rates)], closed[len(rates) :]
     if earlier is not None:
         channels, within = len(panels[0].channels), np.minimum(rates, earlier.rates[-1])

@@ -58,29 +58,41 @@ class MomentCondition(NamedTuple):
 
     def crossing(self, falling: Floats) -> float:
         """The rate at which these values first fall through 0, or the end of the grid."""
-        return _crossing(np.ascontiguousarray(self.rates), np.ascontiguousarray(falling))
+        return crossing(np.ascontiguousarray(self.rates), np.ascontiguousarray(falling))
 
     def estimate(self) -> float:
         return self.crossing(self.gap)
 
     def p_value(self) -> float:
-        return tail(float(self.scores()[0]))
+        return tail(float(normal_score(self.gap[:1], self.variance[:1], self.third[:1])[0]))
 
     def interval(self, level: float) -> tuple[float, float]:
         """The rates that the chip does not contradict: an upper bound alone near 0."""
-        scores = self.scores()
-        # Fewer agreeing pairs than chance alone gives is luck, and earns no tighter bound.
-        scores += max(tuning.LUCKIEST_SCORE - scores[0], 0)
-        distance = (self.gap[0] - self.gap) / np.sqrt(np.maximum(self.variance, 1e-12))
-        distances, lowest, highest = _acceptance(level)
-        low = self.crossing(scores - np.interp(distance, distances, highest))
-        high = self.crossing(scores - np.interp(distance, distances, lowest))
-        estimate = self.estimate()
-        return min(low, estimate), max(high, estimate)
+        return _interval(*map(np.ascontiguousarray, self), *_acceptance(level))
 
 
 @kernel
-def _crossing(rates: Floats, falling: Floats) -> float:
+def _interval(
+    rates: Floats,
+    gap: Floats,
+    variance: Floats,
+    third: Floats,
+    distances: Floats,
+    lowest: Floats,
+    highest: Floats,
+) -> tuple[float, float]:
+    scores = normal_score(gap, variance, third)
+    # Fewer agreeing pairs than chance alone gives is luck, and earns no tighter bound.
+    scores += max(tuning.LUCKIEST_SCORE - scores[0], 0)
+    distance = (gap[0] - gap) / np.sqrt(np.maximum(variance, 1e-12))
+    low = crossing(rates, scores - np.interp(distance, distances, highest))
+    high = crossing(rates, scores - np.interp(distance, distances, lowest))
+    estimate = crossing(rates, gap)
+    return min(low, estimate), max(high, estimate)
+
+
+@kernel
+def crossing(rates: Floats, falling: Floats) -> float:
     for after in range(len(rates)):
         if falling[after] <= 0:
             if after == 0:
@@ -88,12 +100,3 @@ def _crossing(rates: Floats, falling: Floats) -> float:
             share = falling[after - 1] / (falling[after - 1] - falling[after])
             return float(rates[after - 1] * (1 - share) + rates[after] * share)
     return float(rates[-1])
-
-
-def pooled(conditions: list[MomentCondition]) -> MomentCondition:
-    """Independent panels add their moments, and so their cumulants."""
-    if len(conditions) == 1:
-        return conditions[0]
-    return MomentCondition(
-        conditions[0].rates, *np.sum([condition[1:] for condition in conditions], axis=0)
-    )

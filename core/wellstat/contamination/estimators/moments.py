@@ -8,6 +8,7 @@ linked targets are no evidence, or on an uneven chip from nearby pairs.
 Panels with the same model are weighted together: arrays here have a first axis of panels.
 """
 
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -71,10 +72,10 @@ def moments_of_panels(panels: list[ChipData], rate: float, seeding: Floats) -> l
     by_pattern = pattern_weights(panels, rate, leak, seeding)
     classes = by_pattern.pair.shape[1]
     plans = [
-        _plan(data, rate, own, class_of_pattern)._replace(classes=classes)
+        _plan(data, rate, own, class_of_pattern, classes)
         for data, own, class_of_pattern in zip(panels, seeding, by_pattern.classes, strict=True)
     ]
-    possible = np.array([counting.possible(plan) for plan in plans])
+    possible = np.array([plan.possible for plan in plans])
     weights = _less_chance(_group_weights(first, by_pattern, possible.sum(axis=1)), possible, first)
 
     count, blocks, groups, _, moments = weights.shape
@@ -105,26 +106,37 @@ def _steadied(panels: list[ChipData], seeding: Floats) -> Floats:
     return steadied
 
 
-def _plan(data: ChipData, rate: float, seeding: Floats, classes: Integers) -> counting.Plan:
-    grid, channels = data.grid, range(len(data.channels))
+def _plan(
+    data: ChipData, rate: float, seeding: Floats, class_of_pattern: Integers, classes: int
+) -> counting.Plan:
+    grid = data.grid
     near_critical = min(rate / grid.critical_rate, 0.97)
     # Several correlation lengths; clusters so large that they are surely seeded do not count.
-    block_rows = max(16, min(4 * (1 - near_critical) ** (-4 / 3), 3 * min(seeding) ** -0.5))
+    block_rows = max(
+        16, min(4 * (1 - near_critical) ** (-4 / 3), 3 * min(seeding.tolist()) ** -0.5)
+    )
     blocks = grid.wells / (block_rows * min(grid.columns, grid.rows * 100) + 1000)
     far_stretch = 1 if near_critical < tuning.FAR_PAIRS_MOVE_OUT else 3
     plan = counting.plan_of(
         grid,
         min(int(blocks), tuning.MAX_BLOCKS) if blocks >= 3 else 1,
-        classes,
+        class_of_pattern,
         data.species,
         far_stretch=far_stretch if data.compares_nearby else 0,
         frequencies=pattern_frequencies(data, rate, seeding) if data.shows_mixing else None,
     )
-    overlaps = [(*pair, 0) for pair in channel_pairs(data)]
-    if overlaps:  # one channel alone cannot tell spill from leaks
-        offsets = plan.offsets[:3].tolist() + plan.offsets[plan.first_far :].tolist()
-        overlaps += [(channel, channel, offset) for channel in channels for offset in offsets]
-    return plan._replace(overlaps=np.array(overlaps, np.int64).reshape(-1, 3))
+    steps = plan.offsets.tolist()
+    overlaps = _overlaps(len(data.channels), (*steps[:3], *steps[plan.first_far :]))
+    return plan._replace(classes=classes, overlaps=overlaps)
+
+
+@lru_cache(maxsize=16)
+def _overlaps(channels: int, offsets: tuple[int, ...]) -> Integers:
+    """Each pair of channels in one well, then each channel with itself at these offsets."""
+    if channels < 2:  # one channel alone cannot tell spill from leaks
+        return counting.NO_OVERLAPS
+    pairs = [(*pair, 0) for pair in combinations(range(channels), 2)]
+    return np.array(pairs + [(one, one, offset) for one in range(channels) for offset in offsets])
 
 
 def _group_weights(data: ChipData, by_pattern: PatternWeights, possible: Floats) -> Floats:

@@ -17,6 +17,7 @@ from wellstat.schema import Estimate
 from wellstat.work import Work
 
 Reach = list[float]  # of an interval: below the value, and above it
+Matrix = list[list[float]]
 
 
 def fit_efficient(
@@ -45,16 +46,18 @@ def _widened(own: Estimates, rival: Estimates) -> Estimates:
 def _estimates(stack: Stack, solution: Solution, scatter: Floats, level: float) -> list[Estimates]:
     simulated, rate = solution.fitted(stack), solution.rate
     columns = [*range(-len(stack.panels[0].channels), 0), LEAK]
-    values, changes, noise = _at_rate(simulated, columns, rate)
-    covariances, found = _covariances(changes, noise, rate, scatter, level), []
+    matched, changes, errors = _at_rate(simulated, columns, rate)
+    covariances, found = _covariances(changes, errors, rate, scatter, level), []
     reaches = [rate.estimate - rate.low, rate.high - rate.estimate]
+    # As lists, since the arithmetic on single numbers is many times quicker.
+    values, slopes, noise = (one.tolist() for one in (matched, changes.transpose(1, 2, 0), errors))
     for index, data in enumerate(stack.panels):
-        own, widened = rate, [math.hypot(one, two_sided(level) * scatter[index]) for one in reaches]
+        own = rate
         if scatter[index]:
+            widened = [math.hypot(one, two_sided(level) * scatter[index]) for one in reaches]
             low, high = max(rate.estimate - widened[0], 0), min(rate.estimate + widened[1], 1)
             own = Estimate(estimate=rate.estimate, low=low, high=high)
-        slopes = changes[:, index, :-1].T.tolist()
-        seeding = _seeding(data, values[index], slopes, noise[index], own, level)
+        seeding = _seeding(data, values[index], slopes[index], noise[index], own, level)
         estimates = Estimates(own, seeding, covariances[index])
         found.append(with_rare_channels(data, estimates, level))
     return found
@@ -70,7 +73,7 @@ def extras_of(solution: Solution, level: float) -> dict[int, Estimate]:
     found = {}
     for index, extra in enumerate(solution.free):
         value, own = float(values[index]), two_sided(level) * math.sqrt(abs(noise[index, index]))
-        below, above = _joined([own, own], changes[:, index].tolist(), noise, index, rate)
+        below, above = _joined([own, own], changes[:, index].tolist(), noise.tolist(), index, rate)
         limits = np.clip([value, value - below, max(value, 0) + above], 0, 1)
         found[extra] = Estimate(estimate=limits[0], low=limits[1], high=limits[2])
     return found
@@ -104,18 +107,21 @@ def _covariances(
 
 
 def _seeding(
-    data: ChipData, values: Floats, slopes: list[Reach], noise: Floats, rate: Estimate, level: float
+    data: ChipData,
+    values: list[float],
+    slopes: list[Reach],
+    noise: Matrix,
+    rate: Estimate,
+    level: float,
 ) -> list[Estimate]:
     """Each channel's seeding probability: its error at a known rate, joined to the rate's own."""
     tiny, estimates = 0.1 / data.grid.wells, []
-    for channel, (value, plain) in enumerate(
-        zip(values.tolist(), data.shares.tolist(), strict=False)
-    ):
+    for channel, (value, plain) in enumerate(zip(values, data.shares.tolist(), strict=False)):
         if data.unevenness is None and not data.bubbles:
             # Leaks and spill only add positives, so noise must not pass for a correction upwards.
             value = min(value, plain) if rate.estimate or data.spill else plain
         value = min(max(value, tiny), 1 - tiny)
-        trials = value * (1 - value) / max(noise[channel, channel], tiny**2)
+        trials = value * (1 - value) / max(noise[channel][channel], tiny**2)
         lowest, highest = wilson(value, trials, level)
         own = [value - lowest, highest - value]
         below, above = _joined(own, slopes[channel], noise, channel, rate)
@@ -124,7 +130,7 @@ def _seeding(
     return estimates
 
 
-def _joined(own: Reach, slopes: Reach, noise: Floats, column: int, rate: Estimate) -> Reach:
+def _joined(own: Reach, slopes: Reach, noise: Matrix, column: int, rate: Estimate) -> Reach:
     """The reach of a value that falls as the rate rises, from its own and the rate's."""
     below = abs(slopes[0]) * (rate.high - rate.estimate)
     above = abs(slopes[1]) * (rate.estimate - rate.low)
@@ -132,8 +138,8 @@ def _joined(own: Reach, slopes: Reach, noise: Floats, column: int, rate: Estimat
     # A lower rate limit near 0 understates how far the rate's error reaches.
     if rate.low < rate.estimate / 2:
         above = max(below, above)
-    spread = math.sqrt(abs(noise[column, column] * noise[-1, -1])) + 1e-300
-    correlation = min(max(-noise[column, -1] / spread, -1), 1)
+    spread = math.sqrt(abs(noise[column][column] * noise[-1][-1])) + 1e-300
+    correlation = min(max(-noise[column][-1] / spread, -1), 1)
     lower, upper = (
         math.sqrt(max(one**2 + other**2 + 2 * correlation * one * other, 0))
         for one, other in zip(own, (below, above), strict=True)

@@ -8,9 +8,10 @@ import math
 import numpy as np
 
 from wellstat.chip import Chip
-from wellstat.contamination.estimators.closed_forms import rough_conditions, seeding_chances
+from wellstat.contamination.estimators.closed_forms import seeding_chances
 from wellstat.contamination.estimators.data import ChipData
 from wellstat.contamination.estimators.estimates import Estimates, Solution
+from wellstat.contamination.estimators.rough import rough_condition
 from wellstat.contamination.lattice import counting
 from wellstat.contamination.lattice.bitgrid import Floats
 from wellstat.contamination.options import FitOptions, PublishedSettings
@@ -65,9 +66,9 @@ def fit_published(
 ) -> Estimates:
     settings, model = options.published or PublishedSettings(), _Model(data, options.seed)
     critical = data.grid.critical_rate
-    first = min(rough_conditions(data, critical)[0].estimate(), 0.8 * critical)
+    first = min(rough_condition([data], critical).estimate(), 0.8 * critical)
     rates = np.append(first, np.linspace(0, 0.6 * critical, settings.starts + 1)[1:-1])
-    starts = np.column_stack([seeding_chances(data, rates), rates])
+    starts = np.column_stack([seeding_chances([data], rates)[:, 0], rates])
     shares = np.linspace(0, 0.7, len(starts) + 1)
     fits = [
         _minimise(model, start, settings.simulations, work.part(*shares[index : index + 2]))

@@ -8,6 +8,7 @@ so all five lattices share the same kernels.
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,7 +71,7 @@ class BitGrid:
         self.wall_count = int(np.bitwise_count(self.walls).sum())
         self.mean_degree = 2 * self.wall_count / max(self.wells, 1)
         self.critical_rate = critical_rate(lattice)
-        self.partners: dict[int, tuple[Integers, Bits]] = {}  # what each kind of plan has found
+        self.layouts: dict[tuple[int, int], tuple[Any, ...]] = {}  # kept for each kind of plan
 
     def offsets(self, steps: Sequence[Step]) -> Integers:
         """Steps in bits; 0 for one that no pair of wells on this chip spans."""
@@ -87,13 +88,13 @@ class BitGrid:
         return self.shifted(self.valid, offsets) & self.valid
 
     @cached_property
-    def wells_by_degree(self) -> Integers:
+    def wells_by_degree(self) -> list[int]:
         """How many wells have 0, 1, ... 6 valid neighbours."""
         at_least = np.zeros((8, len(self.valid)), np.uint64)
         at_least[0] = self.valid
         for has_neighbour in self.pairs(np.r_[self.neighbours, -self.neighbours]):
             at_least[1:] |= at_least[:-1] & has_neighbour
-        return np.asarray(-np.diff(np.bitwise_count(at_least).sum(axis=1, dtype=np.int64)))
+        return list((-np.diff(np.bitwise_count(at_least).sum(axis=1, dtype=np.int64))).tolist())
 
     @cached_property
     def row_starts(self) -> Integers:
@@ -114,21 +115,17 @@ class BitGrid:
         return np.array(sorted({self.start, *cuts.tolist(), self.end}))
 
     def pack(self, planes: Mask) -> Bits:
-        packed = np.empty((len(planes), self.end + self.start), np.uint64)
-        flat = np.zeros(64 * packed.shape[1], bool)
-        for bits, plane in zip(packed, planes, strict=True):
-            for rows, place in self._places(flat, plane):
-                place[:] = rows
-            bits[:] = np.packbits(flat, bitorder="little").view(np.uint64)
-        return packed
+        flat = np.zeros((len(planes), 64 * (self.end + self.start)), bool)
+        for rows, place in self._places(flat, planes):
+            place[:] = rows
+        return np.packbits(flat, axis=1, bitorder="little").view(np.uint64)
 
     def unpack(self, packed: Bits) -> Mask:
         shape = (self.columns, self.rows) if self.transposed else (self.rows, self.columns)
         planes = np.empty((len(packed), *shape), bool)
-        for bits, plane in zip(packed, planes, strict=True):
-            flat = np.unpackbits(bits.view(np.uint8), bitorder="little").view(bool)
-            for rows, place in self._places(flat, plane):
-                rows[:] = place
+        flat = np.unpackbits(packed.view(np.uint8), axis=1, bitorder="little").view(bool)
+        for rows, place in self._places(flat, planes):
+            rows[:] = place
         return planes
 
     def positions(self, plane: Bits) -> Integers:
@@ -136,13 +133,13 @@ class BitGrid:
         wells = self.unpack(plane[None])[0]
         return np.argwhere(wells.T)[:, ::-1] if self.transposed else np.argwhere(wells)
 
-    def _places(self, flat: Mask, plane: Mask) -> Iterator[tuple[Mask, Mask]]:
-        """The even rows of a plane, then the odd ones, each with its view into the flat array."""
-        stride = 2 * self.pitch - self.hexagonal
-        for parity in range(min(2, self.rows)):
-            rows = (plane.T if self.transposed else plane)[parity::2]
+    def _places(self, flat: Mask, planes: Mask) -> Iterator[tuple[Mask, Mask]]:
+        """The even rows of the planes, then the odd ones, each with its view into `flat`."""
+        strides = flat.shape[1], 2 * self.pitch - self.hexagonal, 1
+        for parity in range(min(2, self.rows) if len(planes) else 0):
+            rows = (planes.mT if self.transposed else planes)[:, parity::2]
             first = 64 * self.start + parity * (self.pitch - self._even_rows_shifted)
-            yield rows, np.ndarray(rows.shape, bool, flat, first, (stride, 1))
+            yield rows, np.ndarray(rows.shape, bool, flat, first, strides)
 
 
 def grid_of(lattice: Lattice, valid: Mask) -> BitGrid:

@@ -7,7 +7,7 @@ the variance that would otherwise take hundreds.
 
 import math
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ _WORDS_PER_CALL = (
     15_000  # about half a millisecond, so that threads share evenly and a job can stop
 )
 NOT_SOWN = np.zeros((0, 0, 0))
-_NONE = np.zeros(0, np.int64)
+_NONE, NO_OVERLAPS = np.zeros(0, np.int64), np.zeros((0, 3), np.int64)
 
 
 class Plan(NamedTuple):
@@ -45,6 +45,7 @@ class Plan(NamedTuple):
     """
 
     blocks: Integers
+    possible: Floats  # (blocks, tallies) had every well agreed
     valid: Bits
     offsets: Integers
     pairs: Bits
@@ -70,30 +71,30 @@ def plan_of(
     blocks: int = 1,
     class_of_pattern: Integers = _NONE,
     subsets: Integers = _NONE,
-    overlaps: Integers = _NONE,
+    overlaps: Integers = NO_OVERLAPS,
     far_stretch: int = 0,
     frequencies: Floats | None = None,
 ) -> Plan:
     """RINGED and FAR are counted only if `far_stretch`, which multiplies FAR's steps, is set."""
-    steps, rings, far = _steps(grid.hexagonal, far_stretch)
-    if far_stretch not in grid.partners:
-        offsets = grid.offsets(steps + far)
-        grid.partners[far_stretch] = offsets, grid.pairs(offsets)
-    offsets, pairs = grid.partners[far_stretch]
-    classes = int(class_of_pattern.max(initial=-1)) + 1
+    if (blocks, far_stretch) not in grid.layouts:
+        grid.layouts[blocks, far_stretch] = _layout(grid, blocks, far_stretch)
     return Plan(
-        grid.bands(blocks),
-        grid.valid,
-        offsets,
-        pairs,
-        rings,
-        len(offsets) - len(far),
+        *grid.layouts[blocks, far_stretch],
         class_of_pattern,
-        classes,
+        max(class_of_pattern.tolist(), default=-1) + 1,
         np.zeros(len(class_of_pattern)) if frequencies is None else frequencies,
         subsets,
-        overlaps.reshape(-1, 3),
+        overlaps,
     )
+
+
+def _layout(grid: BitGrid, blocks: int, far_stretch: int) -> tuple[Any, ...]:
+    """The fields of a plan that depend on the wells alone."""
+    steps, rings, far = _steps(grid.hexagonal, far_stretch)
+    bounds, offsets = grid.bands(blocks), grid.offsets(steps + far)
+    wells = grid.valid, offsets, grid.pairs(offsets), rings, len(steps)
+    alike = np.zeros(1, np.int64), 1, np.zeros(1), _NONE, NO_OVERLAPS
+    return bounds, count(wells[2][:0], Plan(bounds, np.zeros((0, 0)), *wells, *alike)), *wells
 
 
 @cache
@@ -125,14 +126,6 @@ def count(colours: Bits, plan: Plan) -> Floats:
     counts = np.zeros((len(plan.blocks) - 1, _width(plan)))
     _count_chip(colours, plan, counts)
     return counts
-
-
-def possible(plan: Plan) -> Floats:
-    """(blocks, tallies) had every well agreed: how many pairs and triangles there are to count."""
-    plain = plan._replace(
-        class_of_pattern=np.zeros(1, np.int64), classes=1, subsets=_NONE, overlaps=plan.overlaps[:0]
-    )
-    return count(plan.pairs[:0], plain)
 
 
 def count_simulated(

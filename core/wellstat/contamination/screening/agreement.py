@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wellstat.contamination import tuning
-from wellstat.contamination.estimators.closed_forms import joined_frequencies
+from wellstat.contamination.estimators.closed_forms import over_subsets
 from wellstat.contamination.estimators.data import ChipData
 from wellstat.contamination.lattice.bitgrid import Bits, Floats, Integers, word_at
 from wellstat.contamination.lattice.counting import FAR, NEAR, WELLS
@@ -34,7 +34,7 @@ def agreement_of(data: ChipData, rate: float) -> Agreement:
     grid, tallies = data.grid, data.tallies
     lit = np.bitwise_or.reduce(data.colours)
     agreeing = _agreeing(data.colours, lit, grid.walls, grid.neighbours, grid.start, grid.end)
-    by_pattern = _by_pattern(tallies, joined_frequencies(data), grid.wells, rate)
+    by_pattern = _by_pattern(tallies, grid.wells, rate)
     return Agreement(
         data.colours, grid.valid, lit, grid.walls, agreeing, grid.neighbours, *by_pattern
     )
@@ -51,7 +51,9 @@ def highest_own_rate(data: ChipData, seen: Agreement) -> float:
 
 
 @kernel
-def _by_pattern(tallies: Floats, joined: Floats, total: int, rate: float) -> Floats:
+def _by_pattern(tallies: Floats, total: int, rate: float) -> Floats:
+    # For each pattern, the chance that two wells show it once they are joined.
+    joined = np.maximum(over_subsets(over_subsets(tallies[:, WELLS] / total, 1) ** 2, -1), 0)
     found, rate = np.zeros((4, len(joined))), max(rate, tuning.LOCATING_RATE)
     for pattern in range(len(joined)):
         share = tallies[pattern, WELLS] / total

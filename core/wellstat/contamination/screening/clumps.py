@@ -37,7 +37,7 @@ def odd_clumps(
 
     if not has_dust:
         clumps, members, odd = search(3, tuning.FALSE_CLUMP_RISK)
-        if not odd.any():
+        if not np.count_nonzero(odd):
             return None
         # They may lie where loading is heavy, so they must also stand out from their surroundings.
         around = surroundings(wells_of(grid, clumps, members, odd), used)

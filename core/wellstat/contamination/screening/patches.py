@@ -15,24 +15,20 @@ _SEARCHES = [(tuning.THINNEST_LIVE_LOADING, tuning.FALSE_PATCH_RISK)] + [
 ] * 3
 
 
-def dead_zones(targets: Mask, used: Mask, cluster_size: float) -> Mask:
+def dead_zones(targets: Mask, used: Mask, cluster_size: float) -> Mask | None:
     """Used wells in or beside a patch where one of the targets is all but absent."""
-    dead = np.zeros_like(used)
+    live = used
     # Each zone left out shows better what the live wells hold, and so may uncover another.
     for dim, risk in _SEARCHES:
-        live = used & ~dead
-        wells, found = int(np.count_nonzero(live)), False
-        for plane in targets:
-            share = np.count_nonzero(plane & live) / max(wells, 1)
-            patches = _empty_patches(
-                plane, used, 1 - (1 - share) ** dim, cluster_size, risk / len(targets)
-            )
+        before, (wells, *hits) = live, tile_sums(targets, live, *used.shape).ravel().tolist()
+        for plane, count in zip(targets, hits, strict=True):
+            share = 1 - (1 - count / max(wells, 1)) ** dim
+            patches = _empty_patches(plane, used, share, cluster_size, risk / len(targets))
             if patches is not None and (patches & live).any():
-                dead |= patches
-                found = True
-        if not found:
+                live = live & ~patches
+        if live is before:
             break
-    return dead
+    return None if live is used else used & ~live
 
 
 def _empty_patches(
@@ -50,10 +46,9 @@ def _empty_patches(
     sums = tile_sums(plane[None], used, height, width)
     down, across = math.ceil(window[0] / height), math.ceil(window[1] / width)
     marked = _mark_windows(sums, down, across, share, evidence)
-    if marked.any():
-        marked = _emptier_than_around(marked, sums, share, evidence)
-    if not marked.any():
+    if not np.count_nonzero(marked):
         return None
+    marked = _emptier_than_around(marked, sums, share, evidence)
     patches = grown(marked).repeat(height, axis=0).repeat(width, axis=1)
     return patches[: used.shape[0], : used.shape[1]] & used
 

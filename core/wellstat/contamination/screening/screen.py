@@ -9,10 +9,10 @@ from wellstat.chip import Lattice
 from wellstat.contamination import flags, tuning
 from wellstat.contamination.estimators.closed_forms import (
     cluster_size,
-    plausible_rate,
     unevenness_before_leaks,
 )
 from wellstat.contamination.estimators.data import FEWEST_TELLING_WELLS, ChipData, chip_data
+from wellstat.contamination.estimators.rough import nearby_rate, plausible_rate
 from wellstat.contamination.lattice.bitgrid import BitGrid, Mask
 from wellstat.contamination.lattice.tiles import Labels, grown, labelled
 from wellstat.contamination.screening import loading, patches, rims, spots
@@ -49,7 +49,7 @@ class _Remaining:
                 self.targets[0] |= plane
             # The leaks that the searches must not mistake for an artefact.
             self.rate = plausible_rate(self.data)
-            self.cluster_size = float(cluster_size(self.data.grid, np.array(self.rate)))
+            self.cluster_size = cluster_size(self.data.grid, self.rate)
             self.seen = agreement_of(self.data, self.rate)
 
     def leave_out(self, wells: Mask) -> int:
@@ -76,7 +76,7 @@ def screen(
         _leave_out_dead_zones(chip)
     if chip.can_go_on:
         bright = rims.bright_rims(chip.targets, chip.used, chip.cluster_size)
-        if bright.any() and (count := chip.leave_out(bright)):
+        if np.count_nonzero(bright) and (count := chip.leave_out(bright)):
             chip.flags.append(flags.rims(count))
     work.report(0.3)
     leaking = _leave_out_local_leaks(chip, dust) if chip.can_go_on else None
@@ -92,14 +92,17 @@ def screen(
     has_dead_zones = any(flag.code == "dead_zones" for flag in found)
     size, own_rate = chip.cluster_size, highest_own_rate(data, chip.seen)
     if own_rate > chip.rate:
-        size = float(cluster_size(data.grid, np.array(own_rate)))
+        size = cluster_size(data.grid, own_rate)
     score, variance = loading.unevenness(chip.targets, used, size)
     if score > tuning.SCORE_FOR_LOCAL_BASELINE or has_dead_zones:
         data = replace(data, local=True)
     # A variance that barely shows was mostly chosen by noise.
     if score > tuning.SCORE_FOR_UNEVEN_LOADING:
         data = replace(
-            data, unevenness=unevenness_before_leaks(data, variance[-len(data.channels) :])
+            data,
+            unevenness=unevenness_before_leaks(
+                data, nearby_rate(data), variance[-len(data.channels) :]
+            ),
         )
     if score > tuning.SCORE_FOR_UNEVEN_LOADING or has_dead_zones:
         found.append(flags.UNEVEN_LOADING)
@@ -112,8 +115,10 @@ def screen(
 
 def _leave_out_dead_zones(chip: _Remaining) -> None:
     before, dead = chip.used, patches.dead_zones(chip.targets, chip.used, chip.cluster_size)
+    if dead is None:
+        return
     strays = np.count_nonzero(dead & chip.targets[0])
-    if not dead.any() or not (count := chip.leave_out(dead)):
+    if not (count := chip.leave_out(dead)):
         return
     # Beside a flooded patch, the rest of a sparse chip only looks dead.
     is_flooded = chip.data.all_positives.max() > tuning.FLOODED_SHARE * chip.data.grid.wells
@@ -126,7 +131,7 @@ def _leave_out_dead_zones(chip: _Remaining) -> None:
 def _leave_out_regions(chip: _Remaining) -> Mask:
     """They come with their invalid wells, so that a gap does not split one."""
     before, whole = chip.used, (chip.data, chip.seen, chip.cluster_size)
-    rectangles = np.zeros_like(before)
+    rectangles = np.zeros(before.shape, bool)
     for _ in range(tuning.MAX_RECTANGLES):
         if not chip.can_go_on or (rectangle := _leave_out_a_rectangle(chip)) is None:
             break

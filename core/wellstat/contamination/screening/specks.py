@@ -159,8 +159,9 @@ def _fit(census: _Census, used: Mask, channel: int, most: int) -> tuple[float, F
             likelihood + (np.log1p(specks * of_dust / by_leaks) * counts).sum(axis=1) - specks
         )
         with_dust = with_dust[_RATES < tuning.HIGHEST_RATE_WITH_SPECKS]
-        if with_dust.max() > best:
-            best, best_step, best_specks = with_dust.max(), with_dust.argmax(), specks
+        if with_dust.max() <= best:
+            break
+        best, best_step, best_specks = with_dust.max(), with_dust.argmax(), specks
         specks += (specks + 1) // 2
     chance = np.zeros_like(census.clumps)
     for kind, (row, index, has_loop) in enumerate(kinds):

@@ -8,6 +8,7 @@ import numpy as np
 from wellstat.contamination import tuning
 from wellstat.contamination.estimators.data import ChipData
 from wellstat.contamination.lattice.bitgrid import BitGrid, Bits, Integers, Mask, word_at
+from wellstat.contamination.lattice.counting import WELLS
 from wellstat.contamination.lattice.tiles import surroundings
 from wellstat.jit import kernel
 
@@ -24,7 +25,7 @@ def bubbles(data: ChipData, used: Mask, cluster_size: float) -> Mask | None:
 
     blank = data.grid.valid & ~np.bitwise_or.reduce(data.colours)
     risks = tuning.FALSE_BUBBLE_RISK, tuning.FURTHER_PATCH_RISK
-    return _spots(data.grid, blank, used, chance, *risks)
+    return _spots(data.grid, blank, data.tallies[0, WELLS] / data.grid.wells, used, chance, *risks)
 
 
 def solid_spots(data: ChipData, used: Mask, rate: float) -> Mask | None:
@@ -33,13 +34,22 @@ def solid_spots(data: ChipData, used: Mask, rate: float) -> Mask | None:
 
     risk = tuning.FALSE_PATCH_RISK / len(data.colours)
     further = tuning.FURTHER_CLUMP_RISK
-    found = [_spots(data.grid, colour, used, chance, risk, further) for colour in data.colours]
+    found = [
+        _spots(data.grid, colour, share, used, chance, risk, further)
+        for colour, share in zip(data.colours, data.shares.tolist(), strict=True)
+    ]
     spots = [one for one in found if one is not None]
     return np.logical_or.reduce(spots) if spots else None
 
 
 def _spots(
-    grid: BitGrid, plane: Bits, used: Mask, chance: Chance, risk: float, further_risk: float
+    grid: BitGrid,
+    plane: Bits,
+    share: float,
+    used: Mask,
+    chance: Chance,
+    risk: float,
+    further_risk: float,
 ) -> Mask | None:
     def search(share: float, risk: float) -> Bits:
         evidence = math.log(grid.wells / risk)
@@ -47,8 +57,7 @@ def _spots(
 
     if grid.rows == 1:  # a single line of wells has no compact shapes
         return None
-    share = int(np.bitwise_count(plane).sum()) / grid.wells
-    if not (spots := search(share, risk)).any():
+    if not np.count_nonzero(spots := search(share, risk)):
         return None
     # A gradient has a thin end and a thick one, so they must stand out from their surroundings too.
     found, wells = grid.unpack(np.array([spots, plane]))
