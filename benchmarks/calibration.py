@@ -84,6 +84,22 @@ FAULTY = [
         ("wrong offset", USUAL, 0.02),
     )
 ]
+UNSEEN = [
+    Case(artefact, seeding, rate, (150, 150), artefact=artefact)
+    for artefact, seeding, rate in (
+        ("selective leaks", USUAL, 0),
+        ("selective leaks", USUAL, 0.01),
+        ("smears", (0.002, 0.001), 0),
+        ("smears", (0.01,), 0),
+        ("smears", SPARSE, 0.02),
+        ("oval bubbles", (0.5,), 0),
+        ("oval bubbles", USUAL, 0.01),
+        ("leaking ring", USUAL, 0),
+        ("leaking ring", SPARSE, 0.005),
+        ("leaking wedge", USUAL, 0.005),
+        ("leaking wedge", (0.1,), 0),
+    )
+]
 FAULTY += [
     Case("leaks down columns", (0.1,), 0.01, (150, 150), "square", artefact="leaks down columns"),
     Case("supercritical", (0.01, 0.01), 0.4, artefact="supercritical"),
@@ -95,6 +111,9 @@ PLATES = [
     (Case("one leaks", (0.1, 0.2), 0, **PANEL), 0.08),
     (Case("a bubble on each", (0.5,), 0, **PANEL, artefact="small bubbles"), None),
     (Case("spill", (0.1, 0.2), 0, **PANEL, artefact="spill"), None),
+    (Case("dust on a quarter", (0.02,), 0, **PANEL, artefact="dust"), None),
+    (Case("unseen: smears on a quarter", (0.1, 0.05), 0, **PANEL, artefact="smears"), None),
+    (Case("unseen: an oval bubble on each", (0.5,), 0, **PANEL, artefact="oval bubbles"), None),
 ]
 
 
@@ -245,7 +264,7 @@ def print_seeds(chips):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="only the cases whose name has one of these")
-    parser.add_argument("--chips", type=int, default=600, help="fewer for all but the main cases")
+    parser.add_argument("--chips", type=int, default=1000, help="fewer for all but the main cases")
     parser.add_argument("--bound", action="store_true", help="for every sound case; it is slow")
     args = parser.parse_args()
 
@@ -255,7 +274,8 @@ if __name__ == "__main__":
     print_sound([case for case in MAIN if is_chosen(f"main {case.name}")], args.chips, True)
     sound = [case for case in SOUND if is_chosen(f"sound {case.name}")]
     print_sound(sound, args.chips // 2, args.bound)
-    print_faulty([case for case in FAULTY if is_chosen(f"faulty {case.name}")], args.chips // 6)
-    print_plates([one for one in PLATES if is_chosen(f"plates {one[0].name}")], args.chips // 15)
+    print_faulty([case for case in FAULTY if is_chosen(f"faulty {case.name}")], args.chips // 5)
+    print_faulty([case for case in UNSEEN if is_chosen(f"unseen {case.name}")], args.chips // 5)
+    print_plates([one for one in PLATES if is_chosen(f"plates {one[0].name}")], args.chips // 10)
     if is_chosen("seeds"):
-        print_seeds(args.chips // 60)
+        print_seeds(args.chips // 100)

@@ -1,7 +1,7 @@
 """Synthetic chips with the faults of real ones, from the reference simulator in baseline.py.
 
-The fit's constants were chosen on other shapes of spill, dust, small bubbles and local or one-way
-leaks than these, so that the calibration shows how it does on what it has not seen.
+Those that calibration.py lists as UNSEEN took no part in choosing the fit's constants, and so show
+how it does on shapes that are new to it. Keep it so, or replace them.
 """
 
 from dataclasses import dataclass
@@ -9,6 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks import baseline
+
+# The share of walls that are weak, and the chance that such a wall passes each target.
+WEAK_WALLS = {"partial leaks": (0.06, [1 / 3] * 8), "selective leaks": (0.05, [0.7, 0.4, 0.2])}
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ def wall_rates(case, walls):
         "leaking disc": (0.12, from_middle < 0.18),
         "leaking edge": (0.08, across < 0.12),
         "leaking band": (0.1, abs(down - across) < 0.1),
+        "leaking ring": (0.15, abs(from_middle - 0.3) < 0.05),
+        "leaking wedge": (0.08, down + 2 * across < 0.8),
         "lifted seal": (1, from_middle < 0.06),
         "crack": (1, (abs(from_middle - 0.3) * case.shape[0] < 0.8) & (down > 0.5)),
         "leaks down columns": (0.05, column == to_column),
@@ -42,7 +47,8 @@ def wall_rates(case, walls):
 def true_rate(case):
     """The share of walls that pass every target."""
     walls = baseline.walls_of(case.lattice, np.ones(case.shape, bool))
-    partial = 0.06 / 3 ** len(case.seeding) * (case.artefact == "partial leaks")
+    weak, passes = WEAK_WALLS.get(case.artefact, (0, []))
+    partial = weak * np.prod(passes[: len(case.seeding)])
     return round(wall_rates(case, walls).mean() + partial, 12)
 
 
@@ -61,9 +67,12 @@ def make_chip(case, rng):
     seeds = _seeds(case, rng) & valid.ravel()
     is_open = rng.random(walls.shape[1]) < wall_rates(case, walls)
     colours = baseline.leak(seeds, walls[:, is_open])
-    if case.artefact == "partial leaks":
-        weak = rng.random(len(is_open)) < 0.06
-        passing = is_open | weak & (rng.random((len(seeds), len(weak))) < 1 / 3)
+    if case.artefact in WEAK_WALLS:
+        share, passes = WEAK_WALLS[case.artefact]
+        weak = rng.random(len(is_open)) < share
+        passing = is_open | weak & (
+            rng.random((len(seeds), len(weak))) < np.c_[passes[: len(seeds)]]
+        )
         colours = np.vstack(
             list(map(baseline.leak, seeds[:, None], (walls[:, p] for p in passing)))
         )
@@ -107,7 +116,7 @@ def _mark(case, colours, walls, rng):
         for colour in colours:
             _spill(colour, walls[:, walls[1] == walls[0] + 1], 0.08, rng)
     if case.artefact == "dust":
-        for _ in range(8):
+        for _ in range(8 if wells > 5000 else rng.random() < 0.25):
             colours[:, _blob(rng.integers(wells), rng.integers(3, 9), both_ways, rng)] = True
     if case.artefact == "fibres":
         for start, step in zip(rng.integers(wells, size=3), (1, case.shape[1], 1), strict=True):
@@ -115,6 +124,23 @@ def _mark(case, colours, walls, rng):
     if case.artefact == "small bubbles":
         for _ in range(max(wells // 500, 1)):
             colours[:, _blob(rng.integers(wells), rng.integers(5, 16), both_ways, rng)] = False
+    if case.artefact == "smears":
+        for _ in range(6 if wells > 5000 else rng.random() < 0.25):
+            colours[:, _oval(case, rng.uniform(1.5, 3), 0.7, rng)] = True
+    if case.artefact == "oval bubbles":
+        for _ in range(max(wells // 600, 1)):
+            colours[:, _oval(case, rng.uniform(1.2, 3), rng.uniform(1, 1.5), rng)] = False
+
+
+def _oval(case, long, short, rng):
+    """The wells within an ellipse of these half axes, anywhere and at any angle."""
+    row, column = np.indices(case.shape)
+    place = (
+        column + 1j * row if case.lattice == "square" else column - row % 2 / 2 + 0.866j * row
+    ).ravel()
+    offset = place - rng.choice(place) - complex(*rng.uniform(-0.5, 0.5, 2))
+    offset *= np.exp(1j * rng.uniform(0, np.pi))
+    return (offset.real / long) ** 2 + (offset.imag / short) ** 2 < 1
 
 
 def _spill(colour, walls, chance, rng):

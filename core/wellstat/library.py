@@ -172,7 +172,8 @@ def _reading(source: Any, options: ReadOptions) -> Reading:
 
 def _by_panel(reading: Reading) -> dict[str, Reading]:
     """Each panel as if it had been read alone."""
-    layout = layout_of(AssayOptions(layout=reading.options.get("layout")), reading.panels)
+    stated = reading.options.get("layout")
+    layout = layout_of(AssayOptions(layout=stated), reading.panels) if stated else {}
     alone = {}
     for name, chip in reading.panels.items():
         own = {name: layout[name].model_dump(exclude_unset=True)} if name in layout else {}

@@ -18,7 +18,7 @@ from wellstat.contamination.lattice.tiles import grown
 from wellstat.contamination.local_leaks import mean_rate
 from wellstat.contamination.options import FitOptions
 from wellstat.contamination.results import Contamination, FitResult, Provenance, Verdict, Wells
-from wellstat.intervals import standard_error
+from wellstat.intervals import standard_error, two_sided
 from wellstat.schema import Estimate, Flag
 
 MAY_BE_DUST = " Some of the evidence lies in a few small clumps, which may be dust."
@@ -53,6 +53,8 @@ def result_of(
     if covariance and contamination.rate and contamination.correction_rate:
         error = standard_error(contamination.rate, options.level)
         covariance[-1][-1] = max(covariance[-1][-1], error**2)
+    elif covariance and rate and analysis.passing.low < 1:
+        covariance[-1][-1] = ((rate.high - rate.low) / 2 / two_sided(options.level)) ** 2
     return FitResult(
         verdict=verdict,
         summary=summary,
@@ -127,8 +129,8 @@ def _judged(
             summary += " With one channel, the rate may include light that spills into neighbours."
         elif not analysis.spill and _may_be_spill(analysis.data, rate):
             summary += (
-                " Too few wells hold several targets to rule out that the rate includes light "
-                "that spills into neighbours."
+                " Few wells hold several targets, so the rate may include light that spills into "
+                "neighbours."
             )
     return verdict, summary, found
 

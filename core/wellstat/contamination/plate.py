@@ -105,8 +105,8 @@ class _Plate:
             return None
         pool = pool_panels(self.chips, datasets, self.options, self._stage(0.3))
         pooled = {name: self.analyses[name] for name in datasets}
-        without = without_specks(self.chips, pooled, pool.fitted, self.options, self._stage(0.1))
-        return pool._replace(without_specks=without)
+        found = without_specks(self.chips, pooled, pool.fitted, self.options, self._stage(0.1))
+        return pool._replace(without_specks=found)
 
     def _fit_alone(self, names: Iterable[str]) -> None:
         def one(name: str, work: Work) -> Analysis:

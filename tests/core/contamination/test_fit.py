@@ -267,6 +267,8 @@ def test_a_summary_does_not_round_a_limit_onto_the_one_it_is_compared_with():
     assert "At most 0.49996% " in judge(rate, [], set(), FitOptions())[1]
 
 
-@pytest.mark.parametrize(("second", "is_said"), [(0.002, True), (0.2, False)])
-def test_a_rare_second_dye_cannot_tell_a_leak_from_spill(second, is_said):
-    assert ("may include light" in fit_chip(chip_of((0.2, second), 0.03)).summary) == is_said
+@pytest.mark.parametrize(
+    ("seeding", "is_said"), [((0.2, 0.002), True), ((0.01, 0.01), True), ((0.2, 0.2), False)]
+)
+def test_rare_dyes_cannot_tell_a_leak_from_spill(seeding, is_said):
+    assert ("may include light" in fit_chip(chip_of(seeding, 0.03)).summary) == is_said

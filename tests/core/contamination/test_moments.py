@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from benchmarks import baseline
-from benchmarks.calibration import USUAL
+from benchmarks.calibration import SPARSE, USUAL
 from tests.core.contamination.chips import chip_of
+from wellstat.contamination.estimators.control_variates import noise_of_sowing
 from wellstat.contamination.estimators.data import chip_data
+from wellstat.contamination.estimators.matching import simulate_moments
 from wellstat.contamination.estimators.moments import (
     DIRECTIONS,
     LEAK,
@@ -17,6 +19,9 @@ from wellstat.contamination.estimators.moments import (
     moments_of,
     moments_of_panels,
 )
+from wellstat.contamination.fit import fit_chip
+from wellstat.contamination.options import FitOptions
+from wellstat.work import ALONE
 
 
 def data_of(chip, **model):
@@ -80,3 +85,19 @@ def test_panels_weighted_together_get_the_moments_that_each_gets_alone():
     together = moments_of_panels(panels, 0.02, np.array([data.shares for data in panels]))
     for data, moments in zip(panels, together, strict=True):
         assert moments.observed == pytest.approx(moments_of(data, 0.02, data.shares).observed)
+
+
+def test_the_seed_moves_a_large_chips_rate_by_a_tenth_of_its_error():
+    chip = chip_of(SPARSE, shape=(300, 300))
+    results = [fit_chip(chip, FitOptions(seed=seed)) for seed in range(20)]
+    spread = np.std([result.contamination.rate.estimate for result in results])
+    assert spread < 0.12 * results[0].covariance[-1][-1] ** 0.5
+
+
+def test_the_counts_of_what_was_sown_have_the_means_that_the_control_assumes():
+    data, runs = data_of(chip_of(invalid=0.2)), 400
+    moments, parameters = moments_of(data, 0.05, data.shares), np.array([0.1, 0.5, 0.3, 0.05])
+    sown = np.empty((runs, len(moments.weights), 9))
+    simulate_moments(data, moments, np.tile(parameters, (runs, 1)), np.arange(runs), 0, ALONE, sown)
+    error = sown.sum(axis=1).std(axis=0) / runs**0.5
+    assert (abs(noise_of_sowing(data, parameters, sown, sown)) < 4 * error).all()

@@ -162,3 +162,28 @@ def test_a_plates_rate_takes_in_its_panels_leaking_regions():
     plate = fit_plate({str(seed): chip_of(rate=0, seed=seed, **kind) for seed in range(3)})
     assert holds(plate.contamination.rate, true_rate(Case("", USUAL, 0, **kind)))
     assert plate.verdict == "fail"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seeding", [(0.02,), (0.1, 0.05)])
+def test_specks_that_no_panel_shows_are_found_over_the_plate(seeding):
+    def plate(seed):
+        kind = {**PANEL, "artefact": "dust"}
+        return fit_plate({str(n): chip_of(seeding, 0, [seed, n], **kind) for n in range(48)})
+
+    results = [plate(seed) for seed in range(12)]
+    assert all(result.verdict in ("pass", "inconclusive") for result in results)
+    assert sum(holds(result.contamination.rate, 0) for result in results) >= 10
+    panels = [one for result in results for one in result.panels.values()]
+    assert sum(one.verdict == "fail" for one in panels) < 0.01 * len(panels)
+    assert sum("dust" in codes(one) for one in panels) > 0.15 * len(panels)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seeding", [(0.1, 0.2), (0.05,)])
+def test_the_clusters_of_one_leaking_panel_are_not_taken_for_dust(seeding):
+    def leaky(seed):
+        panels = {str(n): chip_of(seeding, 0.1 * (n == 0), [seed, n], **PANEL) for n in range(48)}
+        return fit_plate(panels).panels["0"]
+
+    assert sum(leaky(seed).verdict == "fail" for seed in range(12)) >= 10

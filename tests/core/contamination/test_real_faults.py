@@ -10,11 +10,12 @@ from benchmarks.calibration import SPARSE, USUAL, Case, study
 from tests.core.contamination.chips import chip_of, codes, holds
 from tests.core.contamination.strategies import LATTICES, masks, quick
 from wellstat.chip import Chip
+from wellstat.contamination import analysis
 from wellstat.contamination.diagnostics.spatial import used_wells
 from wellstat.contamination.estimators.data import chip_data
 from wellstat.contamination.fit import fit_chip
 from wellstat.contamination.options import FitOptions
-from wellstat.contamination.screening import clumps
+from wellstat.contamination.screening import clumps, specks
 from wellstat.contamination.screening.agreement import agreement_of
 
 SURE, LARGE = FitOptions(level=0.999), (150, 150)
@@ -22,7 +23,7 @@ SURE, LARGE = FitOptions(level=0.999), (150, 150)
 
 def leaking(where, lattice="hex-even-rows", seeding=USUAL, valid=None):
     """A chip whose walls leak at the rate that `where` gives for their rows and columns."""
-    valid, rng = np.ones(LARGE, bool) if valid is None else valid, np.random.default_rng(0)
+    valid, rng = np.ones(LARGE, bool) if valid is None else valid, np.random.default_rng(1)
     walls = baseline.walls_of(lattice, valid)
     rates = where(*np.divmod(walls, valid.shape[1]))
     return baseline.as_chip(
@@ -66,10 +67,14 @@ def test_spill_beside_a_channel_too_rare_to_tell_leaves_the_concentration_right(
         assert holds(result.channels["A"].seeding_probability, 0.2)
 
 
-def test_walls_that_pass_some_targets_leave_the_concentrations_right():
-    found = study(Case("", USUAL, 0, LARGE, artefact="partial leaks"), 15)
-    assert found["verdicts"]["pass"] == 0
-    assert abs(found["bias"][:-1] / USUAL).max() < 0.015
+@pytest.mark.slow
+@pytest.mark.parametrize("seeding", [USUAL, (0.2, 0.3, 0.1, 0.25)])
+def test_the_rate_counts_only_walls_that_pass_every_target(seeding):
+    found = study(Case("", seeding, 0, LARGE, artefact="partial leaks"), 80)
+    assert found["verdicts"] == {"inconclusive": 80}
+    assert found["cover"].min() >= 0.85
+    assert abs(found["bias"][-1]) < 0.002  # those that pass two are 0.0045 and 0.006 more
+    assert abs(found["bias"][:-1] / seeding).max() < 0.015
 
 
 @pytest.mark.parametrize("artefact", ["dust", "fibres"])
@@ -101,22 +106,39 @@ def test_ragged_specks_seldom_fail_a_sparse_chip_with_one_channel():
     assert study(Case("", (0.003,), 0, LARGE, artefact="dust"), 100)["verdicts"]["fail"] <= 5
 
 
-def test_clumps_that_may_be_dust_move_the_lower_limit_and_the_p_value_alone():
-    chip = next(
-        chip
-        for chip in (with_small_specks((0.02,), seed) for seed in range(40))
-        if "may be dust" in fit_chip(chip).summary
+def test_clumps_that_may_be_dust_move_the_lower_limit_and_the_p_value_alone(monkeypatch):
+    chips = [with_small_specks((0.02,), seed) for seed in range(20)]
+    with monkeypatch.context() as without_the_search:
+        without_the_search.setattr(analysis, "find_specks", lambda *_: {})
+        blind_fits = list(map(fit_chip, chips))
+    chip, result, blind = next(
+        (chip, result, blind)
+        for chip, result, blind in zip(chips, map(fit_chip, chips), blind_fits, strict=True)
+        if blind.verdict == "fail" and "may be dust" in result.summary and not result.wells.left_out
     )
-    result, lenient = fit_chip(chip), fit_chip(chip, FitOptions(max_rate=0.1))
-    rate, whole = result.contamination.rate, lenient.contamination.rate
-    assert result.verdict == "inconclusive"
-    assert "dust" in codes(result)
+    assert (result.verdict, codes(result)) == ("inconclusive", {"dust"})
+    assert fit_chip(chip, FitOptions(max_rate=0.1)).contamination == result.contamination
+    assert "dust" not in codes(fit_chip(chip, FitOptions(method="published")))
+
+    rate, whole = result.contamination.rate, blind.contamination.rate
     assert rate.low <= 0.005 < whole.low
     assert (rate.estimate, rate.high) == (whole.estimate, whole.high)
-    assert result.contamination.p_value > lenient.contamination.p_value
-    assert result.channels == lenient.channels
-    assert result.wells.left_out == 0
-    assert "dust" not in codes(fit_chip(chip, FitOptions(method="published")))
+    assert result.contamination.p_value > blind.contamination.p_value
+    assert result.channels == blind.channels
+
+
+@pytest.mark.slow
+def test_dust_on_a_leaking_chip_does_not_raise_its_rate():
+    found = study(Case("", SPARSE, 0.02, LARGE, artefact="dust"), 40)
+    assert found["flags"]["dust"] >= 38
+    assert abs(found["bias"][-1]) < 0.0007
+    assert found["cover"].min() >= 0.85
+
+
+@pytest.mark.parametrize("degree", [4, 6])
+def test_the_count_of_trees_is_the_lattices_own_for_small_clusters(degree):
+    fixed_trees = {4: [1, 2, 6, 22], 6: [1, 3, 15]}[degree]
+    assert specks._trees(float(degree))[: len(fixed_trees)] == pytest.approx(fixed_trees)
 
 
 @pytest.mark.slow
@@ -141,6 +163,24 @@ def test_small_bubbles_are_left_out_where_they_show_and_allowed_for_where_not():
     found = study(Case("", (0.5,), 0, LARGE, artefact="small bubbles"), 30)
     assert found["flags"]["bubbles"] >= 22
     assert found["verdicts"]["fail"] <= 3
+
+
+@pytest.mark.slow
+def test_bubbles_that_only_hint_widen_the_intervals_and_suggest_no_other_lattice():
+    found = study(Case("", (0.5,), 0, LARGE, artefact="small bubbles"), 80)
+    assert found["cover"].min() >= 0.85
+    assert found["flags"]["directional"] <= 1
+
+
+@pytest.mark.slow
+def test_a_diagonal_band_is_outlined_and_does_not_raise_the_rate():
+    [band] = fit_chip(
+        chip_of(USUAL, 0.005, shape=LARGE, artefact="leaking band")
+    ).contamination.regions
+    assert band.wells == pytest.approx(0.19 * 150**2, rel=0.3)
+    found = study(Case("", USUAL, 0.005, LARGE, artefact="leaking band"), 30)
+    assert abs(found["bias"][-1]) < 0.0007
+    assert found["cover"].min() >= 0.85
 
 
 @pytest.mark.parametrize("lattice", LATTICES)

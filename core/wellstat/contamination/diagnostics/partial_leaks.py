@@ -74,4 +74,4 @@ def _passing(data: ChipData, rate: float) -> Floats:
     joined = np.where(_LIT, 1 - (1 - shares) ** 2, (1 - shares) ** 2).prod(axis=1)
     if_passed, variance = products**2 @ joined, 1 + rate * products**4 @ joined
     total = np.einsum("sp,pq,sq->s", products, pairs, products)
-    return np.array([total, grid.wall_count * if_passed]) * if_passed / variance
+    return np.asarray([total, grid.wall_count * if_passed] * if_passed / variance)

@@ -38,11 +38,11 @@ def normal_score(gap: Floats, variance: Floats, third: Floats) -> Floats:
 
 
 @lru_cache(maxsize=16)
-def _acceptance(level: float) -> tuple[Floats, Floats, Floats]:
-    """Feldman and Cousins' lowest and highest accepted score, by a rate's distance from 0."""
+def _acceptance(level: float) -> Floats:
+    """A rate's distances from 0, and Feldman and Cousins' lowest and highest score at each."""
     below = two_sided(level) + np.linspace(2.2, 0, 40) ** 2
     above = np.array([NORMAL.inv_cdf(level + NORMAL.cdf(-limit)) for limit in below])
-    return below - np.sqrt(np.maximum(below**2 - above**2, 0)), -below, above
+    return np.array([below - np.sqrt(np.maximum(below**2 - above**2, 0)), -below, above])
 
 
 class MomentCondition(NamedTuple):
@@ -68,25 +68,20 @@ class MomentCondition(NamedTuple):
 
     def interval(self, level: float) -> tuple[float, float]:
         """The rates that the chip does not contradict: an upper bound alone near 0."""
-        return _interval(*map(np.ascontiguousarray, self), *_acceptance(level))
+        rates, gap, variance, third = map(np.ascontiguousarray, self)
+        return _interval(rates, gap, variance, third, _acceptance(level))
 
 
 @kernel
 def _interval(
-    rates: Floats,
-    gap: Floats,
-    variance: Floats,
-    third: Floats,
-    distances: Floats,
-    lowest: Floats,
-    highest: Floats,
+    rates: Floats, gap: Floats, variance: Floats, third: Floats, accepted: Floats
 ) -> tuple[float, float]:
     scores = normal_score(gap, variance, third)
     # Fewer agreeing pairs than chance alone gives is luck, and earns no tighter bound.
     scores += max(tuning.LUCKIEST_SCORE - scores[0], 0)
     distance = (gap[0] - gap) / np.sqrt(np.maximum(variance, 1e-12))
-    low = crossing(rates, scores - np.interp(distance, distances, highest))
-    high = crossing(rates, scores - np.interp(distance, distances, lowest))
+    low = crossing(rates, scores - np.interp(distance, accepted[0], accepted[2]))
+    high = crossing(rates, scores - np.interp(distance, accepted[0], accepted[1]))
     estimate = crossing(rates, gap)
     return min(low, estimate), max(high, estimate)
 

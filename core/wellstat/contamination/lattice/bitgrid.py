@@ -71,7 +71,7 @@ class BitGrid:
         self.wall_count = int(np.bitwise_count(self.walls).sum())
         self.mean_degree = 2 * self.wall_count / max(self.wells, 1)
         self.critical_rate = critical_rate(lattice)
-        self.layouts: dict[tuple[int, int], tuple[Any, ...]] = {}  # kept for each kind of plan
+        self.layouts: dict[tuple[int, int], Any] = {}  # counting.py keeps its plans here
 
     def offsets(self, steps: Sequence[Step]) -> Integers:
         """Steps in bits; 0 for one that no pair of wells on this chip spans."""

@@ -7,7 +7,7 @@ the variance that would otherwise take hundreds.
 
 import math
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -78,23 +78,25 @@ def plan_of(
     """RINGED and FAR are counted only if `far_stretch`, which multiplies FAR's steps, is set."""
     if (blocks, far_stretch) not in grid.layouts:
         grid.layouts[blocks, far_stretch] = _layout(grid, blocks, far_stretch)
-    return Plan(
-        *grid.layouts[blocks, far_stretch],
-        class_of_pattern,
-        max(class_of_pattern.tolist(), default=-1) + 1,
-        np.zeros(len(class_of_pattern)) if frequencies is None else frequencies,
-        subsets,
-        overlaps,
+    layout: Plan = grid.layouts[blocks, far_stretch]
+    return layout._replace(
+        class_of_pattern=class_of_pattern,
+        classes=max(class_of_pattern.tolist(), default=-1) + 1,
+        frequencies=np.zeros(len(class_of_pattern)) if frequencies is None else frequencies,
+        subsets=subsets,
+        overlaps=overlaps,
     )
 
 
-def _layout(grid: BitGrid, blocks: int, far_stretch: int) -> tuple[Any, ...]:
-    """The fields of a plan that depend on the wells alone."""
+def _layout(grid: BitGrid, blocks: int, far_stretch: int) -> Plan:
+    """What depends on the wells alone: the plan for a chip without channels."""
     steps, rings, far = _steps(grid.hexagonal, far_stretch)
-    bounds, offsets = grid.bands(blocks), grid.offsets(steps + far)
+    offsets, one_class = grid.offsets(steps + far), np.zeros(1, np.int64)
     wells = grid.valid, offsets, grid.pairs(offsets), rings, len(steps)
-    alike = np.zeros(1, np.int64), 1, np.zeros(1), _NONE, NO_OVERLAPS
-    return bounds, count(wells[2][:0], Plan(bounds, np.zeros((0, 0)), *wells, *alike)), *wells
+    plan = Plan(
+        grid.bands(blocks), np.zeros((0, 0)), *wells, one_class, 1, np.zeros(1), _NONE, NO_OVERLAPS
+    )
+    return plan._replace(possible=count(plan.pairs[:0], plan))
 
 
 @cache

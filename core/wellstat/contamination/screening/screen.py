@@ -183,7 +183,10 @@ def _leave_out_local_leaks(chip: _Remaining, dust: Mask | None) -> Labels | None
 
     odd = before & ~chip.used | regions
     labels, seeded = labelled(odd), before & ~clumps.unseeded if clumps else before
-    is_large = np.bincount(labels[odd & seeded], minlength=labels.max() + 1) > tuning.LARGEST_SPECK
+    sizes = np.bincount(labels[odd & seeded], minlength=labels.max() + 1)
+    # Among several specks, two may well touch.
+    is_dusty = np.count_nonzero(sizes[1:] <= tuning.LARGEST_SPECK) > max(2, len(sizes) / 2)
+    is_large = sizes > tuning.LARGEST_SPECK * (2 if is_dusty else 1)
     specks = odd & before & ~is_large[labels]
     # A patch's own wells are those within its outline, whatever they show.
     outline = ~grown(grown(~grown(grown(is_large[labels]))))

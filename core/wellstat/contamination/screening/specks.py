@@ -44,7 +44,7 @@ class _Census(NamedTuple):
 def find_specks(panels: Sequence[tuple[ChipData, Agreement]], has_dust: bool) -> dict[int, Specks]:
     """By the panel's place. Where other dust was found, a hint is enough."""
     rows = (
-        _census(place, seen, data.channels, max(grid.mean_degree, 2), grid.start, grid.end)
+        _census(place, seen, data.channels, max(grid.mean_degree, 2.0), grid.start, grid.end)
         for place, (data, seen) in enumerate(panels)
         for grid in [data.grid]
     )
@@ -113,9 +113,11 @@ def _census(
         trees[row] = total * _trees(degree) * shows
 
     chance = tuning.HEXAGONAL_LOOP_CHANCE if hexagonal else tuning.SQUARE_LOOP_CHANCE
-    same = np.ones(len(patterns), np.int64)
-    loops = np.outer(same, 1 - (1 - chance) ** np.maximum(_SIZES - 3 + hexagonal, 0))
-    return _Census(panel * same, patterns, channels, clumps, trees, by_chance, degree * same, loops)
+    panels, degrees = np.full(len(patterns), panel), np.full(len(patterns), float(degree))
+    loops: Floats = np.outer(
+        np.ones(len(patterns)), 1 - (1 - chance) ** np.maximum(_SIZES - 3 + hexagonal, 0)
+    )
+    return _Census(panels, patterns, channels, clumps, trees, by_chance, degrees, loops)
 
 
 @kernel
