@@ -74,7 +74,12 @@ def seconds(function: Callable[..., object], *arguments: object) -> float:
 
 def compare(name: str, content: bytes, plain: Callable[..., object], options: ReadOptions) -> None:
     measured = {
-        panel: Readout(chip.lattice, chip.channels, intensities=chip.intensities)
+        panel: Readout(
+            chip.lattice,
+            chip.channels,
+            dict(zip(chip.channels, chip.calls, strict=True)),
+            chip.intensities,
+        )
         for panel, chip in read_file(content, name, options).panels.items()
         if chip.intensities
     }
