@@ -253,6 +253,15 @@ def saturated(channels: Iterable[str]) -> Flag:
     )
 
 
+def poor_separation(where: str) -> Flag:
+    return Flag(
+        code="poor_separation",
+        message=f"Many calls could have gone either way {where}: the clusters of intensities "
+        "overlap, the threshold cuts through one, or it is unclear which is the negative one. The "
+        "intervals and the verdict allow for that. Look at the intensities and the threshold.",
+    )
+
+
 def panels_disagree(furthest: Iterable[str]) -> Flag:
     return Flag(
         code="panels_disagree",

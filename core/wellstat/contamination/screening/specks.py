@@ -60,7 +60,7 @@ def find_specks(panels: Sequence[tuple[ChipData, Agreement]], has_dust: bool) ->
             own = np.bincount(census.panel, (chance * census.clumps).sum(axis=(1, 2)))
             used &= own[census.panel] <= tuning.MOST_SPECKS_IN_A_PANEL  # the others leak
             evidence, chance = _fit(census, used, channel, most)
-        evidence -= math.log(len(channels))
+        evidence -= math.log(len(channels))  # each is one more try
         evidence += has_dust * (tuning.EVIDENCE_OF_SPECKS - tuning.HINT_OF_SPECKS)
         suspects = chance > tuning.CHANCE_OF_POSSIBLE_SPECK
         if evidence > tuning.HINT_OF_SPECKS and census.clumps[suspects].sum() <= most:
@@ -69,14 +69,21 @@ def find_specks(panels: Sequence[tuple[ChipData, Agreement]], has_dust: bool) ->
 
     found = {}
     for place in set(census.panel[possible.any(axis=(1, 2))].tolist()):
-        (data, seen), own = panels[place], census.panel == place
-        clumps, members = find_clumps(seen, 2, data.grid.start, data.grid.end)
-        kinds = np.zeros((2, len(seen.wells), len(_SIZES) + 1, 2), bool)
-        kinds[:, census.pattern[own], :-1] = sure[own], possible[own]
-        size, has_loop = clumps[:, SIZE], clumps[:, WALLS] >= clumps[:, SIZE]
-        chosen = kinds[:, clumps[:, PATTERN], np.minimum(size - 1, len(_SIZES)), 1 * has_loop]
-        found[place] = Specks(*(wells_of(data.grid, clumps, members, one) for one in chosen))
+        own = census.panel == place
+        found[place] = _located(*panels[place], census.pattern[own], sure[own], possible[own])
     return found
+
+
+def _located(
+    data: ChipData, seen: Agreement, patterns: Integers, sure: Mask, possible: Mask
+) -> Specks:
+    """The wells of the clumps of these kinds."""
+    clumps, members = find_clumps(seen, 2, data.grid.start, data.grid.end)
+    kinds = np.zeros((2, len(seen.wells), len(_SIZES) + 1, 2), bool)  # the last size is any larger
+    kinds[:, patterns, :-1] = sure, possible
+    size, has_loop = clumps[:, SIZE], clumps[:, WALLS] >= clumps[:, SIZE]
+    chosen = kinds[:, clumps[:, PATTERN], np.minimum(size - 1, len(_SIZES)), has_loop.astype(int)]
+    return Specks(*(wells_of(data.grid, clumps, members, one) for one in chosen))
 
 
 @kernel
