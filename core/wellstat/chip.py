@@ -13,6 +13,7 @@ from pydantic import Field
 from wellstat.schema import InputError, Model, TooLargeError
 
 Lattice = Literal["square", "hex-even-rows", "hex-odd-rows", "hex-even-columns", "hex-odd-columns"]
+_LATTICES = get_args(Lattice)
 
 POSITIVE, NEGATIVE, INVALID = 1, 0, -1
 MAX_WELLS = 10_000_000
@@ -82,10 +83,10 @@ class Chip:
     picture: Picture | None = None
 
     def __post_init__(self) -> None:
-        if self.lattice is not None and self.lattice not in get_args(Lattice):
+        if self.lattice is not None and self.lattice not in _LATTICES:
             raise InputError(
                 f"There is no lattice {self.lattice!r:.40}. Use one of "
-                f"{', '.join(get_args(Lattice))}, or None if the positions are not known."
+                f"{', '.join(_LATTICES)}, or None if the positions are not known."
             )
         names = (self.channels,) if isinstance(self.channels, str) else tuple(self.channels)
         object.__setattr__(self, "channels", names)

@@ -97,7 +97,7 @@ class ChipGrid(Model):
     @property
     def chip(self) -> Chip:
         """Of calls on a lattice. `wellstat.files.read.chips_of` takes any `readout`."""
-        return Chip(self.lattice, self.readout.channels, np.stack([*self.readout.calls.values()]))
+        return self.readout.chip(self.readout.calls)
 
     @model_validator(mode="after")
     def _is_a_chip(self) -> Self:

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 from pydantic import ValidationError
 
-from wellstat.assay.options import LOADING, AssayOptions, check, layout_of, merged, only_for
+from wellstat.assay.options import AssayOptions, check, layout_of, merged, only_for
 from wellstat.chip import Chip
 from wellstat.contamination.recipe import ChipRecipe
 from wellstat.files.folders import content_of
 from wellstat.files.names import DYE, ONLY_PANEL, key, listed
 from wellstat.files.read import read_array, read_file, read_frame
 from wellstat.files.schema import Reading, ReadOptions
+from wellstat.files.stated import plate_options
 from wellstat.fitted import ChipFit, PlateFit, showing
 from wellstat.reports.run import Result, Run
 from wellstat.schema import InputError, Source, explain
@@ -189,37 +190,23 @@ def _plate(sources: Mapping[Any, Any], options: ReadOptions) -> Reading:
             "chip. Stack them in one array, and name them in `channels`."
         )
     panels, stated, origins = {}, {}, []
-    layout: dict[str, dict[str, Any]] = {}
     for name, source in ((str(name), source) for name, source in sources.items()):
         reading, *others = _by_panel(_reading(source, options)).values()
         if others:
             raise InputError(f"{listed([name])} holds several panels. Fit it on its own.")
         (panels[name],) = reading.panels.values()
-        stated[name] = dict(reading.options)
-        layout[name] = next(iter(stated[name].pop("layout").values()), {})
+        layout = dict(zip([name], reading.options["layout"].values(), strict=False))
+        stated[name] = reading.options | {"layout": layout}
         origins.append(reading.source)
     if not panels:
         raise InputError("A plate needs at least one panel.")
 
-    first = next(iter(stated.values()))
-    shared = {
-        option: value
-        for option, value in first.items()
-        if all(own.get(option) == value for own in stated.values())
-    }
-    notes = [note for origin in origins for note in origin.notes]
-    for name, own in stated.items():
-        apart = {option: value for option, value in own.items() if option not in shared}
-        loading = {option: apart.pop(option) for option in LOADING if option in apart}
-        layout[name] = loading | layout[name]
-        if apart:
-            notes.append(f"Fields not used, since the panels differ in them: {listed(apart)}.")
-    notes = list(dict.fromkeys(notes))
+    notes = list(dict.fromkeys(note for origin in origins for note in origin.notes))
+    shared = plate_options(stated, notes)
     origin = origins[0].model_copy(update={"notes": notes})
     if any(one.name != origin.name for one in origins):
         origin = Source(name="Plate" if notes else "", format="chips", notes=notes)
-    filled = {name: entry for name, entry in layout.items() if entry}
-    return Reading(panels, origin, shared | {"layout": filled})
+    return Reading(panels, origin, shared)
 
 
 def _layout(given: Any) -> Any:

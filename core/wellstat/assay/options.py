@@ -9,13 +9,12 @@ from pydantic import Field, field_validator
 from wellstat.chip import MAX_PANELS, Chip
 from wellstat.contamination.options import FitOptions
 from wellstat.files.names import listed
-from wellstat.layout import Layout, Name, PanelLayout
+from wellstat.layout import LOADING, Layout, Name, PanelLayout
 from wellstat.readout import Readout
 from wellstat.schema import InputError
 
 MAX_LINKED = 5
 UNNAMED = PanelLayout.model_construct()
-LOADING = ("well_volume_nl", "dilution")  # the plate has these, and a panel may have its own
 
 
 class AssayOptions(FitOptions):

@@ -13,7 +13,7 @@ import numpy as np
 
 from wellstat.chip import INVALID, NEGATIVE, POSITIVE, Chip
 from wellstat.contamination.diagnostics.verdict import judge
-from wellstat.contamination.flags import listed, poor_separation
+from wellstat.contamination.flags import poor_separation
 from wellstat.contamination.results import (
     Channel,
     Contamination,
@@ -23,6 +23,7 @@ from wellstat.contamination.results import (
     Verdict,
 )
 from wellstat.intervals import two_sided
+from wellstat.numbers import joined
 from wellstat.schema import Estimate, Model, OpenEstimate
 
 Result = TypeVar("Result", FitResult, PlateResult)
@@ -102,7 +103,7 @@ def _chip_result(result: FitResult, others: list[FitResult], chip: Chip) -> FitR
     wider = _with_wider_leaks(result, others, shown, result.wells.valid)
     wider = _with_wider_channels(wider, others, shown)
     counts = [f"{np.count_nonzero(wells):,} in {name}" for name, wells in chip.doubtful.items()]
-    flags = [*result.flags, poor_separation(f"({listed(counts)})")]
+    flags = [*result.flags, poor_separation(f"({joined(counts)})")]
     update = {"covariance": _covariance(wider, chip), "flags": flags}
     return _judged_again(result, wider.model_copy(update=update))
 
@@ -115,7 +116,7 @@ def _plate_result(
         name: _chip_result(result.panels[name], [one.panels[name] for one in others], panels[name])
         for name in doubted
     }
-    flag = poor_separation(f"in panel{'s' * (len(doubted) > 1)} {listed(doubted)}")
+    flag = poor_separation(f"in panel{'s' * (len(doubted) > 1)} {joined(doubted)}")
     wider = result.model_copy(update={"panels": fits, "flags": [*result.flags, flag]})
     if set(doubted).isdisjoint(pooled):
         return wider

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from wellstat.contamination.results import Directions, Region
+from wellstat.numbers import joined
 from wellstat.schema import Estimate, Flag
 
 # With one of these, the model does not describe the chip.
@@ -166,7 +167,7 @@ def local_leak(regions: list[Region]) -> Flag:
     )
     return Flag(
         code="local_leak",
-        message=f"The chip leaks more in {listed(places, 4, '; ')}, counted from 0. Look there for "
+        message=f"The chip leaks more in {joined(places, 4, '; ')}, counted from 0. Look there for "
         "a lifted seal, a crack or a reflection. The default method counts this in the chip's "
         "rate, and takes the corrected concentrations from the other wells.",
     )
@@ -184,7 +185,7 @@ def directional_leak(rates: Directions) -> Flag:
     )
     return Flag(
         code="directional_leak",
-        message=f"The walls leak more in one direction than in another: about {listed(found)}. "
+        message=f"The walls leak more in one direction than in another: about {joined(found)}. "
         "The default method allows for that, and the rate is their average. Look for leaks along "
         "the channels that fill the wells.",
     )
@@ -195,7 +196,7 @@ def spill(chances: Mapping[str, Estimate]) -> Flag:
     return Flag(
         code="spill",
         message="Positive wells make their neighbours positive in one channel alone: "
-        f"{listed(found)}. "
+        f"{joined(found)}. "
         "Either light spills over in the image, or walls leak and pass only some targets. The "
         "default method corrects the concentrations for it, and its rate counts only walls that "
         "pass everything. Check the focus, the exposure and the threshold, and then the sealing.",
@@ -223,7 +224,7 @@ def wrong_offset(mirrored: str) -> Flag:
 def linked_targets(pairs: Iterable[tuple[str, str]]) -> Flag:
     return Flag(
         code="linked_targets",
-        message=f"{listed(f'{a} with {b}' for a, b in pairs)}: these share wells more often than "
+        message=f"{joined(f'{a} with {b}' for a, b in pairs)}: these share wells more often than "
         "chance and leaks explain, as two targets on one molecule or crosstalk do. The default "
         "method allows for it, and does not count it as leaking.",
     )
@@ -232,7 +233,7 @@ def linked_targets(pairs: Iterable[tuple[str, str]]) -> Flag:
 def exclusive_targets(pairs: Iterable[tuple[str, str]]) -> Flag:
     return Flag(
         code="poor_fit",
-        message=f"{listed(f'{a} with {b}' for a, b in pairs)}: these share wells less often than "
+        message=f"{joined(f'{a} with {b}' for a, b in pairs)}: these share wells less often than "
         "chance gives. Look for competing reactions, or double positives called as single ones.",
     )
 
@@ -240,7 +241,7 @@ def exclusive_targets(pairs: Iterable[tuple[str, str]]) -> Flag:
 def no_positives(channels: Iterable[str], left_out: bool) -> Flag:
     return Flag(
         code="no_positives",
-        message=f"No well is positive in {listed(channels)}{', bar some left out' * left_out}. "
+        message=f"No well is positive in {joined(channels)}{', bar some left out' * left_out}. "
         "That gives an upper bound on the concentration, and says nothing about leaks.",
     )
 
@@ -248,7 +249,7 @@ def no_positives(channels: Iterable[str], left_out: bool) -> Flag:
 def saturated(channels: Iterable[str]) -> Flag:
     return Flag(
         code="saturated",
-        message=f"All or nearly all wells are positive in {listed(channels)}. That bounds the "
+        message=f"All or nearly all wells are positive in {joined(channels)}. That bounds the "
         "concentration mostly from below, and says little about leaks. Dilute the sample.",
     )
 
@@ -265,7 +266,7 @@ def poor_separation(where: str) -> Flag:
 def panels_disagree(furthest: Iterable[str]) -> Flag:
     return Flag(
         code="panels_disagree",
-        message=f"The panels do not leak at one rate. Furthest out: {listed(furthest)}. "
+        message=f"The panels do not leak at one rate. Furthest out: {joined(furthest)}. "
         "The pooled rate is only an average, so go by each panel's own verdict.",
     )
 
@@ -273,7 +274,7 @@ def panels_disagree(furthest: Iterable[str]) -> Flag:
 def panels_differ(panels: Iterable[str]) -> Flag:
     return Flag(
         code="panels_disagree",
-        message=f"The panels leak alike, except for {listed(panels)}. The pooled rate is that of "
+        message=f"The panels leak alike, except for {joined(panels)}. The pooled rate is that of "
         "the others. A panel that differs is judged and corrected by its own rate.",
     )
 
@@ -281,10 +282,5 @@ def panels_differ(panels: Iterable[str]) -> Flag:
 def panels_left_out(panels: Iterable[str]) -> Flag:
     return Flag(
         code="panels_left_out",
-        message=f"The pooled rate does not cover {listed(panels)}. See each one's own result.",
+        message=f"The pooled rate does not cover {joined(panels)}. See each one's own result.",
     )
-
-
-def listed(items: Iterable[str], most: int = 12, between: str = ", ") -> str:
-    names = list(items)
-    return between.join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

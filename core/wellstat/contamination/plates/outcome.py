@@ -11,6 +11,7 @@ from wellstat.contamination.options import FitOptions
 from wellstat.contamination.plates.comparison import Comparison
 from wellstat.contamination.plates.pooling import Pool, sort_out
 from wellstat.contamination.results import Contamination, FitResult, PlateResult, Verdict
+from wellstat.numbers import joined
 from wellstat.schema import Estimate
 
 
@@ -101,11 +102,11 @@ def _with_suspects(
     """The panels that agree cannot pass a plate on which another leaks."""
     patchy = [name for name, one in panels.items() if one.contamination.regions]
     failing = [name for name, one in panels.items() if one.verdict == "fail" != verdict]
-    joined = [name for name, one in panels.items() if flags.SUPERCRITICAL in one.flags]
-    apart = [*comparison.outliers, *patchy, *failing, *joined]
+    flooded = [name for name, one in panels.items() if flags.SUPERCRITICAL in one.flags]
+    apart = [*comparison.outliers, *patchy, *failing, *flooded]
     named = list(dict.fromkeys([*comparison.suspects, *apart]))
     if named:
-        which = f"Panels {flags.listed(named)}" if named[1:] else f"Panel {named[0]}"
+        which = f"Panels {joined(named)}" if named[1:] else f"Panel {named[0]}"
         summary += f" {which} may leak differently from the rest."
     if verdict == "pass" and any(panels[name].verdict != "pass" for name in apart):
         return "inconclusive", f"{summary} So the plate as a whole does not pass."
