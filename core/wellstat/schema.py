@@ -43,7 +43,9 @@ def field_error(field: str, message: str) -> ValidationError:
     )
 
 
-class Model(BaseModel):
+class Value(BaseModel):
+    """A small part of a result. A plate makes tens of thousands, so they check nothing more."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -51,6 +53,8 @@ class Model(BaseModel):
         defer_build=True,  # a command pays only for the models that it uses
     )
 
+
+class Model(Value):
     @model_validator(mode="before")
     @classmethod
     def _fields_are_known(cls, given: object) -> object:
@@ -62,7 +66,7 @@ class Model(BaseModel):
         return given
 
 
-class Estimate(Model):
+class Estimate(Value):
     """A value and its interval."""
 
     estimate: float
@@ -70,7 +74,7 @@ class Estimate(Model):
     high: float
 
 
-class OpenEstimate(Model):
+class OpenEstimate(Value):
     """An estimate that the data may bound on one side only."""
 
     estimate: float | None
@@ -78,7 +82,7 @@ class OpenEstimate(Model):
     high: float | None
 
 
-class Flag(Model):
+class Flag(Value):
     """Something abnormal about the data."""
 
     code: str = Field(description="Stable, for programs.")

@@ -69,8 +69,8 @@ def find_specks(panels: Sequence[tuple[ChipData, Agreement]], has_dust: bool) ->
 
     found = {}
     for place in set(census.panel[possible.any(axis=(1, 2))].tolist()):
-        own = census.panel == place
-        found[place] = _located(*panels[place], census.pattern[own], sure[own], possible[own])
+        (data, seen), own = panels[place], census.panel == place
+        found[place] = _located(data, seen, census.pattern[own], sure[own], possible[own])
     return found
 
 
