@@ -69,6 +69,7 @@ FAULTY = [
         ("dust", (0.003,), 0),
         ("dust", SPARSE, 0.02),
         ("fibres", (0.002, 0.001), 0),
+        ("hairs", (0.0005, 0.2), 0),
         ("small bubbles", (0.5,), 0),
         ("small bubbles", (0.5,), 0.02),
         ("small bubbles", USUAL, 0),
@@ -76,6 +77,8 @@ FAULTY = [
         ("leaking disc", (0.1,), 0.01),
         ("leaking edge", SPARSE, 0),
         ("leaking band", USUAL, 0.005),
+        ("leaking ring", USUAL, 0),
+        ("leaking rim", USUAL, 0),
         ("lifted seal", USUAL, 0),
         ("crack", SPARSE, 0),
         ("leaks down a diagonal", USUAL, 0),
@@ -94,8 +97,8 @@ UNSEEN = [
         ("smears", SPARSE, 0.02),
         ("oval bubbles", (0.5,), 0),
         ("oval bubbles", USUAL, 0.01),
-        ("leaking ring", USUAL, 0),
-        ("leaking ring", SPARSE, 0.005),
+        ("leaking spots", USUAL, 0),
+        ("leaking spots", SPARSE, 0.005),
         ("leaking wedge", USUAL, 0.005),
         ("leaking wedge", (0.1,), 0),
     )
@@ -112,8 +115,8 @@ PLATES = [
     (Case("a bubble on each", (0.5,), 0, **PANEL, artefact="small bubbles"), None),
     (Case("spill", (0.1, 0.2), 0, **PANEL, artefact="spill"), None),
     (Case("dust on a quarter", (0.02,), 0, **PANEL, artefact="dust"), None),
-    (Case("unseen: smears on a quarter", (0.1, 0.05), 0, **PANEL, artefact="smears"), None),
-    (Case("unseen: an oval bubble on each", (0.5,), 0, **PANEL, artefact="oval bubbles"), None),
+    (Case("smears on a quarter", (0.1, 0.05), 0, **PANEL, artefact="smears"), None),
+    (Case("an oval bubble on each", (0.5,), 0, **PANEL, artefact="oval bubbles"), None),
 ]
 
 

@@ -36,6 +36,14 @@ def wall_rates(case, walls):
         "leaking band": (0.1, abs(down - across) < 0.1),
         "leaking ring": (0.15, abs(from_middle - 0.3) < 0.05),
         "leaking wedge": (0.08, down + 2 * across < 0.8),
+        "leaking rim": (
+            0.3,
+            np.minimum(np.minimum(down, 1 - down), np.minimum(across, 1 - across)) < 0.017,
+        ),
+        "leaking spots": (
+            0.1 + 0.15 * down,
+            np.hypot(down % 0.5 - 0.25, across % 0.5 - 0.25) < 0.07,
+        ),
         "lifted seal": (1, from_middle < 0.06),
         "crack": (1, (abs(from_middle - 0.3) * case.shape[0] < 0.8) & (down > 0.5)),
         "leaks down columns": (0.05, column == to_column),
@@ -127,6 +135,12 @@ def _mark(case, colours, walls, rng):
     if case.artefact == "smears":
         for _ in range(6 if wells > 5000 else rng.random() < 0.25):
             colours[:, _oval(case, rng.uniform(1.5, 3), 0.7, rng)] = True
+    if case.artefact == "hairs":  # in the first channel alone
+        for _ in range(3):
+            heading = rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.08, 60).cumsum()
+            path = 0.5 * np.array([np.sin(heading), np.cos(heading)]).cumsum(axis=1)
+            path += rng.uniform(0.2, 0.8, (2, 1)) * np.c_[list(case.shape)]
+            colours[0, np.ravel_multi_index(path.round().astype(int), case.shape, "clip")] = True
     if case.artefact == "oval bubbles":
         for _ in range(max(wells // 600, 1)):
             colours[:, _oval(case, rng.uniform(1.2, 3), rng.uniform(1, 1.5), rng)] = False

@@ -10,7 +10,8 @@ from wellstat.contamination.results import FitResult, Judged
 CHANCE = 0.9
 GOOD_SEEDING = 0.2  # within a quarter of the fewest wells, for one to four dyes
 _HOPELESS = 1000  # times the wells that were run
-_OTHER_CAUSES = {"poor_separation", "prior_sensitive", "near_critical"}  # these say what helps
+# These say what helps.
+_OTHER_CAUSES = {"poor_separation", "prior_sensitive", "near_critical", "local_leak", "spill"}
 
 
 def with_advice(result: Judged, fits: list[FitResult], options: FitOptions) -> str:

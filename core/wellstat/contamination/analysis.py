@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from wellstat.chip import POSITIVE, Chip
-from wellstat.contamination import flags
+from wellstat.contamination import flags, tuning
 from wellstat.contamination.diagnostics.partial_leaks import Passing
-from wellstat.contamination.estimators.data import FEWEST_TELLING_WELLS, ChipData
+from wellstat.contamination.estimators.data import FEWEST_TELLING_WELLS, ChipData, chip_data
 from wellstat.contamination.estimators.estimates import Solution
 from wellstat.contamination.lattice.bitgrid import Mask
 from wellstat.contamination.lattice.tiles import Labels, grown
 from wellstat.contamination.local_leaks import regions_of
 from wellstat.contamination.options import FitOptions
+from wellstat.contamination.reported import Rival
 from wellstat.contamination.results import Directions, Region
 from wellstat.contamination.screening.agreement import Agreement
 from wellstat.contamination.screening.screen import screen
@@ -22,18 +22,6 @@ from wellstat.contamination.screening.specks import find_specks
 from wellstat.contamination.selection import Fitted, fit_model
 from wellstat.schema import Estimate, Flag
 from wellstat.work import UNWATCHED, Work
-
-
-class WithoutSpecks(NamedTuple):
-    """What is left of the evidence for a leak without the clumps that may be dust."""
-
-    low: float
-    p_value: float
-    flag: Flag
-
-    def applied(self, rate: Estimate, p_value: float | None) -> tuple[Estimate, float]:
-        lower = rate.model_copy(update={"low": min(rate.low, self.low)})
-        return lower, max(p_value or 0, self.p_value)
 
 
 @dataclass(frozen=True)
@@ -48,13 +36,13 @@ class Analysis:
     # The rest comes from the fit, and is about the used wells unless it says otherwise.
     regions: list[tuple[Region, int]] = field(default_factory=list)  # and their walls
     solution: Solution | None = None  # None where the chip had no fit of its own
-    rate: Estimate | None = None
+    rate: Estimate | None = None  # as fitted; reported.py makes the result's from it
     own_rate: Estimate | None = None  # of a panel, judged as one of many
     p_value: float | None = None
     spill: dict[str, Estimate] = field(default_factory=dict)
     passing: Passing = field(default_factory=Passing)
     by_direction: Directions | None = None
-    without_specks: WithoutSpecks | None = None
+    rivals: list[Rival] = field(default_factory=list)
 
     @property
     def is_unreliable(self) -> bool:
@@ -79,7 +67,13 @@ def screened(chip: Chip, work: Work, dust: Mask | None = None) -> Analysis:
 def dusted(chips: Mapping[str, Chip], analyses: Mapping[str, Analysis]) -> dict[str, Analysis]:
     """Screened panels, with the specks that they show together left out, or marked as possible."""
     found = dict(analyses)
-    panels = {name: (one.data, one.seen) for name, one in found.items() if one.data and one.seen}
+    dyes = sorted({dye for chip in chips.values() for dye in chip.channels})
+    numbers = {dye: number for number, dye in enumerate(dyes)}
+    panels = {
+        name: (one.data, one.seen, np.array([numbers[dye] for dye in chips[name].channels]))
+        for name, one in found.items()
+        if one.data and one.seen
+    }
     if not panels:
         return found
     names = list(panels)
@@ -103,10 +97,8 @@ def analysed(
         solution = fitted.solution
         analysis = replace(analysis, solution=solution, rate=fitted.rate, p_value=solution.p_value)
         if options.method != "published":
-            without = without_specks(
-                {"": chip}, {"": analysis}, fitted, options, work.part(0.8, 0.9)
-            )
-            analysis = replace(analysis, without_specks=without)
+            rivals = rivals_of({"": chip}, {"": analysis}, fitted, options, work.part(0.8, 0.9))
+            analysis = replace(analysis, rivals=rivals)
     if analysis.data and analysis.leaking is not None:
         regions = regions_of(chip, analysis.leaking, analysis.data, options, work.part(0.9, 1))
         flag = flags.local_leak([region for region, _ in regions])
@@ -114,30 +106,35 @@ def analysed(
     return analysis
 
 
-def without_specks(
+def rivals_of(
     chips: Mapping[str, Chip],
     analyses: Mapping[str, Analysis],
     fitted: Fitted,
     options: FitOptions,
     work: Work,
-) -> WithoutSpecks | None:
-    """A second fit of the panels that were `fitted`, if they show a leak and may have dust."""
+) -> list[Rival]:
+    """The fit with a hint of spill or bubbles, and one without the clumps that may be dust."""
+    hinted = fitted.solution.hinted
+    rivals = [Rival(hinted.rate.low, hinted.p_value)] if hinted else []
     specks = {name: one.specks for name, one in analyses.items() if one.specks is not None}
     if not (specks and fitted.rate and fitted.rate.low):
-        return None
-    models = dict(zip(analyses, fitted.datasets, strict=True))
+        return rivals
+    models = {name: data.plain() for name, data in zip(analyses, fitted.datasets, strict=True)}
     for name, wells in specks.items():
-        used, positive = analyses[name].used & ~grown(wells), chips[name].calls == POSITIVE
-        models[name] = models[name].of_other_wells(positive, used)
-    rest = [data for data in models.values() if data.telling_wells]
+        used, model = analyses[name].used & ~grown(wells), models[name]
+        data = chip_data(model.grid.lattice, chips[name].calls == POSITIVE, used)
+        models[name] = replace(data, local=model.local, plate_channels=model.plate_channels)
+    rest = [data for data in models.values() if data.telling_wells and data.grid.wall_count]
     low, p_value = 0.0, 1.0
     if sum(data.telling_wells for data in rest) >= FEWEST_TELLING_WELLS:
         again = fit_model(rest, options, work)
         low, p_value = again.rate.low if again.rate else 0.0, again.solution.p_value
+    if fitted.rate.low - low < tuning.NEGLIGIBLE_DUST * (fitted.rate.estimate - fitted.rate.low):
+        return rivals
     name, wells = next(iter(specks.items()))
     first = divmod(int(wells.argmax()), wells.shape[1])
     count = sum(int(one.sum()) for one in specks.values())
-    return WithoutSpecks(low, p_value, flags.possible_dust(count, name, *first))
+    return [*rivals, Rival(low, p_value, flags.possible_dust(count, name, *first))]
 
 
 def with_model(chip: Chip, analysis: Analysis, data: ChipData, fitted: Fitted) -> Analysis:

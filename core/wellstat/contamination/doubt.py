@@ -85,7 +85,7 @@ def _share_shown(chip: Chip) -> float:
     shown = 1.0
     for name, doubtful in chip.doubtful.items():
         calls = chip.calls[chip.channels.index(name)]
-        wells = np.count_nonzero(calls != INVALID)
+        wells = max(int(np.count_nonzero(calls != INVALID)), 1)
         called = np.count_nonzero(calls == POSITIVE) / wells
         false, missed = (
             WRONG_SHARE * np.count_nonzero(calls[doubtful] == call) / wells
@@ -137,13 +137,13 @@ def _with_wider_leaks(result: Result, others: list[Result], shown: float, wells:
     own = result.contamination
     if own.rate is None:
         return result
-    rivals: list[Contamination] = [one.contamination for one in others]
-    if any(one.rate is None for one in rivals):  # called another way, the wells cannot tell
+    refits: list[Contamination] = [one.contamination for one in others]
+    if any(one.rate is None for one in refits):  # called another way, the wells cannot tell
         shown = 0
-    affected = _spanning(own.affected_wells, [one.affected_wells for one in rivals], shown, wells)
-    p_values = [one.p_value for one in (own, *rivals) if one.p_value is not None]
+    affected = _spanning(own.affected_wells, [one.affected_wells for one in refits], shown, wells)
+    p_values = [one.p_value for one in (own, *refits) if one.p_value is not None]
     update = {"affected_wells": affected, "p_value": max(p_values, default=None)}
-    wider = _spanning(own, rivals, shown).model_copy(update=update)
+    wider = _spanning(own, refits, shown).model_copy(update=update)
     return result.model_copy(update={"contamination": wider})
 
 

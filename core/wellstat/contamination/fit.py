@@ -9,7 +9,7 @@ from wellstat.contamination.doubt import allowing_for_doubt
 from wellstat.contamination.estimators.bayesian import fit_abc
 from wellstat.contamination.estimators.data import chip_data
 from wellstat.contamination.estimators.estimates import Estimator
-from wellstat.contamination.estimators.propagation import fit_efficient
+from wellstat.contamination.estimators.propagation import fit_efficient, widened
 from wellstat.contamination.estimators.published import fit_published
 from wellstat.contamination.lattice.bitgrid import critical_rate
 from wellstat.contamination.options import FitOptions, check_limit
@@ -51,6 +51,8 @@ def fit_alone(chip: Chip, analysis: Analysis, options: FitOptions, work: Work) -
                 analysis, data=data, used=analysis.valid, regions=[], spill={}, passing=Passing()
             )
         estimates = _ESTIMATORS[options.method](chip, data, solution, options, work)
+        if options.method == "abc" and solution.hinted:
+            estimates = widened(estimates, fit_efficient(chip, data, solution, options, work))
     work.report(1)
     return result_of(chip, analysis, estimates, options)
 

@@ -168,8 +168,8 @@ def local_leak(regions: list[Region]) -> Flag:
     return Flag(
         code="local_leak",
         message=f"The chip leaks more in {joined(places, 4, '; ')}, counted from 0. Look there for "
-        "a lifted seal, a crack or a reflection. The default method counts this in the chip's "
-        "rate, and takes the corrected concentrations from the other wells.",
+        "a lifted seal, a crack, a fibre or a reflection. The default method counts this in the "
+        "chip's rate, and takes the corrected concentrations from the other wells.",
     )
 
 

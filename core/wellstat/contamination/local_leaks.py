@@ -1,6 +1,7 @@
 """The rates of the regions that leak more than the rest of a chip, and the chip's mean rate."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from wellstat.chip import POSITIVE, Chip
@@ -8,6 +9,7 @@ from wellstat.contamination import tuning
 from wellstat.contamination.estimators.concentration import plain_share
 from wellstat.contamination.estimators.data import ChipData, chip_data
 from wellstat.contamination.estimators.efficient import solve
+from wellstat.contamination.lattice.bitgrid import BitGrid
 from wellstat.contamination.lattice.tiles import Labels
 from wellstat.contamination.options import FitOptions
 from wellstat.contamination.results import Region
@@ -29,10 +31,18 @@ def regions_of(
             rest.grid.lattice, chip.calls[:, *box] == POSITIVE, labels[box] == index + 1
         )
         rate = _rate(data, rest, options, work.part(index / len(boxes), (index + 1) / len(boxes)))
+        if _may_be_dirt(data.grid):
+            rate = rate.model_copy(update={"low": 0.0})
         ends = [(span.start, span.stop - 1) for span in (rows, columns)]
         region = Region(rows=ends[0], columns=ends[1], wells=data.grid.wells, rate=rate)
         found.append((region, data.grid.wall_count))
     return found
+
+
+def _may_be_dirt(grid: BitGrid) -> bool:
+    """A crack and a fibre give the same calls, as do a few joined wells and a large speck."""
+    is_thin = grid.mean_degree < tuning.THIN_REGION * grid.neighbour_count
+    return is_thin or grid.wells <= tuning.LARGEST_DIRT
 
 
 def _rate(data: ChipData, rest: ChipData, options: FitOptions, work: Work) -> Estimate:
@@ -59,12 +69,25 @@ def _rate(data: ChipData, rest: ChipData, options: FitOptions, work: Work) -> Es
     return Estimate(estimate=estimate, low=min(low, grid.critical_rate), high=1)
 
 
-def mean_rate(rest: Estimate, walls: int, regions: list[tuple[Region, int]]) -> Estimate:
+def mean_rate(
+    rest: Estimate, walls: int, regions: Sequence[tuple[Region, int]], neighbours: int
+) -> Estimate:
     """Over all `walls`. The parts' reaches add as independent errors do."""
     parts = [(region.rate, own / walls) for region, own in regions]
-    parts.append((rest, 1 - sum(share for _, share in parts)))
-    mean = sum(share * rate.estimate for rate, share in parts)
-    below = math.hypot(*(share * (rate.estimate - rate.low) for rate, share in parts))
-    above = math.hypot(*(share * (rate.high - rate.estimate) for rate, share in parts))
+    of_rest = 1 - sum(share for _, share in parts)
+    mean = of_rest * rest.estimate + sum(share * rate.estimate for rate, share in parts)
+    # The walls along an outline may belong to either side.
+    outlines = tuning.OUTLINE_ERROR * sum(
+        region.rate.estimate * (neighbours * region.wells - 2 * own) / walls
+        for region, own in regions
+    )
+    # The regions that may be dirt may all be so at once.
+    dirt = sum(share * rate.estimate for rate, share in parts if not rate.low)
+    sure = [(rest, of_rest), *((rate, share) for rate, share in parts if rate.low)]
+    below = dirt + math.hypot(
+        outlines, *(share * (rate.estimate - rate.low) for rate, share in sure)
+    )
+    parts.append((rest, of_rest))
+    above = math.hypot(outlines, *(share * (rate.high - rate.estimate) for rate, share in parts))
     high = 1 if rest.high == 1 else min(mean + above, 1)
     return Estimate(estimate=min(mean, 1), low=max(mean - below, 0), high=high)

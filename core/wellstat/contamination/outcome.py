@@ -1,27 +1,23 @@
 """Put a chip's analysis and estimates into words and fields."""
 
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
 from wellstat import __version__
 from wellstat.chip import Chip
-from wellstat.contamination import flags, tuning
+from wellstat.contamination import flags
 from wellstat.contamination.analysis import Analysis
-from wellstat.contamination.diagnostics.verdict import affected_wells, described, judge, percent
+from wellstat.contamination.diagnostics.verdict import described, judge, percent
 from wellstat.contamination.estimators.concentration import channels_of, covariance_of
-from wellstat.contamination.estimators.data import ChipData
 from wellstat.contamination.estimators.estimates import Estimates
 from wellstat.contamination.lattice.bitgrid import BitGrid, Mask
 from wellstat.contamination.lattice.tiles import grown
-from wellstat.contamination.local_leaks import mean_rate
 from wellstat.contamination.options import FitOptions
+from wellstat.contamination.reported import caveats, contamination_of
 from wellstat.contamination.results import Contamination, FitResult, Provenance, Verdict, Wells
 from wellstat.intervals import standard_error, two_sided
 from wellstat.schema import Estimate, Flag
-
-MAY_BE_DUST = " Some of the evidence lies in a few small clumps, which may be dust."
 
 
 def result_of(
@@ -35,11 +31,9 @@ def result_of(
     data, rate = analysis.data, analysis.own_rate or (estimates.rate if estimates else None)
     if rate and analysis.rate and analysis.rate.high == 1:  # no method can rule out critical
         rate = rate.model_copy(update={"high": 1.0})
-    if rate and (without := analysis.without_specks):
-        rate, p_value = without.applied(rate, analysis.p_value)
-        analysis = replace(analysis, p_value=p_value, flags=[*analysis.flags, without.flag])
-    rate = rate and analysis.passing.of(rate)
-    contamination = _contamination(chip, analysis, rate, estimates if by_plate else None)
+    if flagged := [rival.flag for rival in analysis.rivals if rival.flag and rate]:
+        analysis = replace(analysis, flags=analysis.flags + flagged)
+    contamination = _contamination(analysis, rate, estimates if by_plate else None)
     is_published = options.method == "published" and estimates is not None
     fatal = flags.UNRELIABLE | flags.ALLOWED_FOR if is_published else flags.UNRELIABLE
     verdict, summary, found = _judged(analysis, contamination, fatal, options)
@@ -50,11 +44,11 @@ def result_of(
         chip, data, seeding, analysis.spill, applied, doubted, options
     )
     covariance = covariance_of(channels, data, estimates)
-    if covariance and contamination.rate and contamination.correction_rate:
-        error = standard_error(contamination.rate, options.level)
+    if covariance and (reported := contamination.rate) and contamination.correction_rate:
+        error = standard_error(reported, options.level)
+        if analysis.passing.low < 1:  # the doubt then lies below
+            error = (reported.high - reported.low) / 2 / two_sided(options.level)
         covariance[-1][-1] = max(covariance[-1][-1], error**2)
-    elif covariance and rate and analysis.passing.low < 1:
-        covariance[-1][-1] = ((rate.high - rate.low) / 2 / two_sided(options.level)) ** 2
     return FitResult(
         verdict=verdict,
         summary=summary,
@@ -75,27 +69,31 @@ def result_of(
 
 
 def _contamination(
-    chip: Chip, analysis: Analysis, rate: Estimate | None, of_plate: Estimates | None
+    analysis: Analysis, rate: Estimate | None, of_plate: Estimates | None
 ) -> Contamination:
     """`rate` is that of the used wells."""
-    regions, p_value = analysis.regions, analysis.p_value
-    correction, affected = of_plate.rate if of_plate else None, None
-    if regions:
-        p_value = min(p_value or 1, tuning.REGION_P_VALUE)
-    if rate and analysis.data and chip.lattice:
-        affected = affected_wells(rate, [analysis.data.grid], regions)
-        if regions and analysis.leaking is not None:
-            walls = BitGrid(
-                chip.lattice, analysis.used | grown(analysis.leaking > 0) & analysis.valid
-            )
-            correction, rate = correction or rate, mean_rate(rate, walls.wall_count, regions)
-    return Contamination(
-        rate=rate,
-        p_value=p_value,
-        affected_wells=affected,
-        regions=[region for region, _ in regions],
-        by_direction=analysis.by_direction,
-        correction_rate=correction,
+    data, walls = analysis.data, 0
+    if data and analysis.leaking is not None:
+        walls = BitGrid(
+            data.grid.lattice, analysis.used | grown(analysis.leaking > 0) & analysis.valid
+        ).wall_count
+    found = contamination_of(
+        rate,
+        analysis.p_value,
+        [data] if data else [],
+        analysis.rivals,
+        analysis.passing,
+        analysis.regions,
+        walls,
+    )
+    regions = [region for region, _ in analysis.regions]
+    correction = of_plate.rate if of_plate else found.correction_rate
+    return found.model_copy(
+        update={
+            "regions": regions,
+            "by_direction": analysis.by_direction,
+            "correction_rate": correction,
+        }
     )
 
 
@@ -122,27 +120,9 @@ def _judged(
         if verdict == "pass" and any(region.rate.high >= options.max_rate for region in regions):
             verdict, summary = "inconclusive", f"{summary}, so the chip does not pass"
         summary += "."
-    if rate and analysis.without_specks and verdict == "inconclusive":
-        summary += MAY_BE_DUST
     if rate and verdict != "pass" and analysis.data:
-        if len(analysis.data.channels) == 1:
-            summary += " With one channel, the rate may include light that spills into neighbours."
-        elif not analysis.spill and _may_be_spill(analysis.data, rate):
-            summary += (
-                " Few wells hold several targets, so the rate may include light that spills into "
-                "neighbours."
-            )
+        summary += caveats(rate, [analysis.data], analysis.rivals, bool(analysis.spill))
     return verdict, summary, found
-
-
-def _may_be_spill(data: ChipData, rate: Estimate) -> bool:
-    """Whether a leak shows, but in too few pairs with several channels to tell it from spill."""
-    # A wall shows only where its wells differed.
-    varying = [2 * share * (1 - share) for share in data.shares.tolist()]
-    in_two = sum(one * other for one, other in combinations(varying, 2))
-    return bool(
-        rate.low and data.grid.wall_count * rate.estimate * in_two < tuning.PAIRS_AGAINST_SPILL
-    )
 
 
 def _wells(chip: Chip, valid: Mask, used: Mask) -> Wells:

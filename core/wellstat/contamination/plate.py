@@ -7,7 +7,7 @@ import numpy as np
 
 from wellstat.chip import MAX_PANELS, Chip
 from wellstat.contamination import tuning
-from wellstat.contamination.analysis import Analysis, analysed, dusted, screened, without_specks
+from wellstat.contamination.analysis import Analysis, analysed, dusted, rivals_of, screened
 from wellstat.contamination.doubt import allowing_for_doubt
 from wellstat.contamination.estimators.data import FEWEST_TELLING_WELLS
 from wellstat.contamination.fit import fit_alone
@@ -17,6 +17,7 @@ from wellstat.contamination.plates.comparison import Comparison, compare
 from wellstat.contamination.plates.outcome import plate_result
 from wellstat.contamination.plates.panels import corrected_by_plate, judged_among
 from wellstat.contamination.plates.pooling import Pool, pool_panels, sort_out
+from wellstat.contamination.reported import lowest
 from wellstat.contamination.results import FitResult, PlateResult
 from wellstat.schema import InputError
 from wellstat.work import UNWATCHED, Work
@@ -58,7 +59,7 @@ class _Plate:
         if comparison.outliers:
             pool = self._pool(without=comparison.outliers)
 
-        results, lowest = {}, 0.0
+        results, low = {}, 0.0
         count = sum(bool(one.data and one.data.can_tell) for one in self.analyses.values())
         if (
             is_default
@@ -67,7 +68,7 @@ class _Plate:
             and pool.names[1:]
             and not comparison.is_scattered
         ):
-            lowest = pool.lowest
+            low = lowest(pool.fitted.rate, pool.rivals)
             results = corrected_by_plate(chips, self.analyses, pool, comparison, count, options)
         rest = [name for name in chips if name not in results]
         self._fit_alone(rest)
@@ -75,7 +76,7 @@ class _Plate:
         def alone(name: str, work: Work) -> FitResult:
             analysis = self.analyses[name]
             if is_default:
-                analysis = judged_among(analysis, count, lowest, options.level)
+                analysis = judged_among(analysis, count, low, options.level)
             return fit_alone(chips[name], analysis, options, work)
 
         results |= self._each(rest, alone, 1)
@@ -91,7 +92,9 @@ class _Plate:
                 break
             # The plate's few runs are too rough for the far tails, where a panel is accused.
             odd = compare(pool.rates, pool.conditions, tuning.CLOSER_LOOK_P_VALUE).suspects
-            self._fit_alone(name for name in pool.names if name in odd or name in pool.misfits)
+            # A panel that its rate singles out needs no more evidence of spill than a chip does.
+            self._fit_alone(odd, among=1)
+            self._fit_alone(name for name in pool.names if name in pool.misfits)
             comparison = compare(pool.rates, pool.evidence(self.analyses))
             now = {name: len(data.species) for name, data in sort_out(self.analyses)[0].items()}
             if list(now.values()) == [len(data.species) for data in pool.fitted.datasets]:
@@ -105,13 +108,13 @@ class _Plate:
             return None
         pool = pool_panels(self.chips, datasets, self.options, self._stage(0.3))
         pooled = {name: self.analyses[name] for name in datasets}
-        found = without_specks(self.chips, pooled, pool.fitted, self.options, self._stage(0.1))
-        return pool._replace(without_specks=found)
+        rivals = rivals_of(self.chips, pooled, pool.fitted, self.options, self._stage(0.1))
+        return pool._replace(rivals=rivals)
 
-    def _fit_alone(self, names: Iterable[str]) -> None:
+    def _fit_alone(self, names: Iterable[str], among: int | None = None) -> None:
         def one(name: str, work: Work) -> Analysis:
             return analysed(
-                self.chips[name], self.analyses[name], self.options, work, len(self.chips)
+                self.chips[name], self.analyses[name], self.options, work, among or len(self.chips)
             )
 
         new = [name for name in names if name not in self.fitted_alone]

@@ -33,7 +33,7 @@ class Fitted(NamedTuple):
 
     datasets: list[ChipData]
     solution: Solution
-    rate: Estimate | None  # None where the wells cannot tell it
+    rate: Estimate | None  # as fitted; None where the wells cannot tell it
     flags: list[Flag]  # those that need no channel's name
     spill: dict[int, Estimate]  # by slot, where there is a sign of it
     passing: Passing
@@ -46,6 +46,7 @@ class _Attempt(NamedTuple):
     datasets: list[ChipData]
     solution: Solution
     left: Residuals
+    left_alone: Residuals  # as if it were not one among many
 
 
 def fit_model(datasets: list[ChipData], options: FitOptions, work: Work, among: int = 1) -> Fitted:
@@ -64,7 +65,10 @@ def fit_model(datasets: list[ChipData], options: FitOptions, work: Work, among: 
     def attempt(models: list[ChipData], **how: Any) -> _Attempt:
         solution = solve(models, options.level, options.seed, work.part(*next(bounds)), **how)
         own = solution.fitted(solution.stacks[0]).panel(0) if is_single else None
-        return _Attempt(models, solution, residuals_of(solution, own, among))
+        left = residuals_of(solution, own, among)
+        return _Attempt(
+            models, solution, left, residuals_of(solution, own, 1) if among > 1 else left
+        )
 
     fit = attempt(datasets, is_hopeless=plainly_spills)
     if not fit.solution.settled and plainly_spills(fit.solution):
@@ -86,8 +90,9 @@ def fit_model(datasets: list[ChipData], options: FitOptions, work: Work, among: 
         other = attempt(richer, roughly=not is_shown)
         if not _is_worth_having(other, fit, options.level):
             break
-        if not is_shown:
-            fit = fit._replace(solution=fit.solution.beside(other.solution))
+        if not is_shown or _is_implausible(other, fit, options.level):
+            hinted = other.solution if other.solution.settled else None
+            fit = fit._replace(solution=fit.solution._replace(hinted=hinted))
             break
         fit = other
     if fit.solution.settled and not differ:
@@ -104,13 +109,17 @@ def _with_an_extra(fit: _Attempt) -> tuple[list[ChipData], bool] | None:
     if rate.estimate > tuning.LARGE_CLUSTERS * first.grid.critical_rate:
         return None
     has_spill = any(data.spill for data in fit.datasets)
-    for_spill = -np.inf if has_spill else fit.left.beyond_for_spill
-    for_bubbles = -np.inf if first.bubbles else fit.left.beyond_for_bubbles
-    if max(for_bubbles, for_spill) < -tuning.SHORT_OF_SHOWN:
+    for_spill = -np.inf if has_spill else fit.left_alone.beyond_for_spill
+    for_bubbles = -np.inf if first.bubbles else fit.left_alone.beyond_for_bubbles
+    # Small panels show bubbles poorly, and a plate's faint leak may well be one on each.
+    is_faint = len(fit.datasets) > 1 and 0 < rate.low < tuning.FAINT_LEAK * rate.estimate
+    if max(for_bubbles + is_faint * tuning.SHORT_OF_SHOWN, for_spill) < -tuning.SHORT_OF_SHOWN:
         return None
-    if for_bubbles > for_spill:
-        return [replace(data, bubbles=True) for data in fit.datasets], for_bubbles > 0
-    return _with_spill(fit.datasets), for_spill > 0
+    if for_bubbles > for_spill or for_spill < -tuning.SHORT_OF_SHOWN:
+        return [
+            replace(data, bubbles=True) for data in fit.datasets
+        ], fit.left.beyond_for_bubbles > 0
+    return _with_spill(fit.datasets), fit.left.beyond_for_spill > 0
 
 
 def _with_spill(datasets: list[ChipData]) -> list[ChipData]:
@@ -130,12 +139,20 @@ def _is_worth_having(richer: _Attempt, fit: _Attempt, level: float) -> bool:
     return any(fitted[extra].estimate > least for extra in added)
 
 
+def _is_implausible(richer: _Attempt, fit: _Attempt, level: float) -> bool:
+    """Spill hardly shows on a full chip, so where chance suggests it, it suggests a great deal."""
+    spill = [one.estimate for extra, one in extras_of(richer.solution, level).items() if extra]
+    is_new = richer.datasets[0].bubbles == fit.datasets[0].bubbles
+    is_clear = fit.left.beyond_for_spill > tuning.SHORT_OF_SHOWN
+    return is_new and not is_clear and max(spill) > tuning.PLAUSIBLE_SPILL
+
+
 def _checked(
     fit: _Attempt, found: list[Flag], is_directional: bool, linked: list[Pair], level: float
 ) -> Fitted:
     """The rate, unless the wells cannot tell it, and the flags that cast doubt on it."""
-    datasets, solution, left = fit
-    rate, critical = solution.wide_rate, min(data.grid.critical_rate for data in datasets)
+    datasets, solution, left, _ = fit
+    rate, critical = solution.rate, min(data.grid.critical_rate for data in datasets)
 
     def without_a_rate(*why: Flag) -> Fitted:
         return Fitted(datasets, solution, None, list(why), {}, Passing(), None, linked, [])
@@ -171,7 +188,7 @@ def _checked(
     shown = {slot: chance for slot, chance in spill.items() if chance.low > 0}
     shown = shown or {slot: chance for slot, chance in spill.items() if chance.estimate > 0}
     exclusive = odd_pairs(datasets[0], left)[1] if len(datasets) == 1 else []
-    passing = passing_all(datasets, rate, list(spill.values()), level)
+    passing = passing_all(datasets, rate, spill, level)
     return Fitted(datasets, solution, rate, found, shown, passing, by_direction, linked, exclusive)
 
 

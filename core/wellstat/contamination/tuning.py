@@ -32,6 +32,7 @@ SHORTEST_LINE = 16  # wells; fewer tell no streak from chance
 LINES_BESIDE = 4  # on each side: enough to compare with, and too few for a gradient to show
 RIM_SCORE = 4.0  # for each of up to nine rings in every channel
 RIM_EXCESS = 1.25  # a large chip shows fainter rims, which move no result
+LEAKING_RIM_SCORE = 4.0  # for a rim's wells agreeing with each other, as false positives do not
 RIM_DEPTH = 3  # wells
 FALSE_PATCH_RISK = 0.003  # for each search, on a sound chip
 THINNEST_LIVE_LOADING = 0.75  # of the mean: a dead zone must fall far below this
@@ -55,15 +56,22 @@ MOST_IN_SPECKS = 0.01  # of the wells; with more, the specks may be how this chi
 # Small clumps are left out as dust where the log likelihood ratio reaches the first figure. From
 # the second, the rate's lower limit is taken without them. Five specks of three wells among 2% of
 # positives are the hardest case: under 5% of such chips fail, and 2% of leaking ones are flagged.
-EVIDENCE_OF_SPECKS, HINT_OF_SPECKS = 5.0, 1.5
+EVIDENCE_OF_SPECKS, HINT_OF_SPECKS = 5.0, 1.0
 # The share of specks with 1, 2, ... wells. It favours small ones, since large ones show anyway.
 SIZES_OF_SPECKS = (0, 0.1, 0.3, 0.2, 0.15, 0.1, 0.05, 0.03, 0.02, *[0.01] * 5)
 HIGHEST_RATE_WITH_SPECKS = 0.05  # above it, leaks give large clumps freely
-CHANCE_OF_POSSIBLE_SPECK = 0.15
+CHANCE_OF_POSSIBLE_SPECK = 0.15  # lower than even, as these only widen the interval
+NEGLIGIBLE_DUST = 0.4  # of the interval's reach; clumps that move its limit less get no flag
 RARE_ENOUGH_FOR_SPECKS = 0.1  # of the wells; a commoner pattern gives many clumps by chance
-HANDFUL_OF_SPECKS, MOST_SPECKS_IN_A_PANEL = 12, 3  # more are how it leaks
+HANDFUL_OF_SPECKS = 12  # are looked for on a chip however small
+MOST_SPECKS_IN_A_PANEL = 5  # with more, in 3,000 wells, it leaks where the others do not
+BORDER_BY_WELL = 0.3  # each further well of a clump adds this share of a lone well's neighbours
+ROUGH_TREES, MANY_CLUMPS = 0.8, 5  # leaks may give so many more clumps, where they give so many
+CROWDED_SPECKS_RISK = 0.003  # specks that lie closer together are the clusters of a local leak
 # That a leak's cluster gains a loop with each further well. Dust has so many times the tries.
 SQUARE_LOOP_CHANCE, HEXAGONAL_LOOP_CHANCE, TIGHTER_THAN_LEAKS = 0.15, 0.4, 3
+RARE_ENOUGH_FOR_FIBRES = 0.03  # of the wells; more would often touch at their corners by chance
+PAIRS_IN_FIBRES = 0.15  # agreeing pairs for each positive; with fewer, no fibre matters
 LOCATING_RATE = 0.04  # agreeing pairs are weighted for a region that leaks at least so much
 TILES_A_SIDE = 30  # keeps the scan of the usual chip to a few hundredths of its fit
 FEWEST_TILES = 6  # fewer do not show how much tiles vary
@@ -73,6 +81,9 @@ REGION_RATIO = 2.0  # to the rest's rate; uneven loading can move a rough rate b
 BETTER_SHAPE = 1.15  # times the rectangles' evidence; following noise seldom gains so much
 LARGEST_REGION = 0.75  # of the chip: concentrations come from the rest
 HIGHEST_SCANNED_SHARE = 0.8  # of critical: above it, clusters are as large as regions
+OUTLINE_ERROR = 0.35  # of the walls that cross it: a thin ring reads so high, and a rim so low
+LARGEST_DIRT = 60  # wells within the outline of a curled fibre
+THIN_REGION = 0.6  # of a well's neighbours lie within it, as along a fibre
 MOSTLY_ONE_CLUSTER = 0.75  # of a region's wells positive; nearby pairs then hide its leaks
 MAX_RECTANGLES = 8  # each takes a scan; what is left counts in the rate of the rest
 REGION_P_VALUE = 0.005  # a chip with a region leaks at least this surely
@@ -122,7 +133,7 @@ OVERLAP_SCORE = 3.6  # there are up to 28 pairs of channels
 MIRROR_LOG_ODDS = 3.0  # twenty to one for the other hexagonal offset...
 MIRROR_P_VALUE = 0.3  # ...which is tried only where there is some sign of a leak
 PLAIN_OFFSET_SCORE = 20  # with a leak so clear, the wrong one makes directions differ by 7 errors
-RIVAL_LOG_ODDS = 4.0  # for another lattice, where each direction has a rate of its own
+OTHER_LATTICE_LOG_ODDS = 4.0  # where each direction has a rate of its own
 STREAK_SHARE, FAR_STREAK_SCORE = 0.1, 2.5  # of the neighbours' agreement, left a few wells on
 # A false alarm of spill costs a sparse chip most of its precision, so it is kept to about 0.3%.
 SCORE_FOR_SPILL, SCORE_FOR_SPILL_IN_ONE = 3.1, 3.4
@@ -131,7 +142,9 @@ PARTIAL_LEAK_SCORE = 1.7  # for fewer walls that pass three channels than two
 PLAIN_SPILL = 3.0  # so far beyond those, the fit without spill need not be finished
 SCORE_FOR_BUBBLES = 2.5  # lower, since bubbles that are missed can fail a sound chip
 SHORT_OF_SHOWN = 1.1  # so far below either score is a hint, as on one sound chip in eight
+FAINT_LEAK = 0.6  # its lower limit over its estimate: within five standard errors of 0
 PLAUSIBLE_BUBBLES = 0.007  # for each well: they cover about 5% of a chip
+PLAUSIBLE_SPILL = 0.05  # more counts only as a hint, unless it is clear
 NEGLIGIBLE_SPILL, NEGLIGIBLE_BUBBLES = 0.001, 1e-4  # these move a concentration by under 0.5%
 # A large chip shows the slightest departure from the model, so one must also be big enough to
 # matter: beside the rate, or as a share of all wells or of the rarer channel's.
@@ -153,4 +166,5 @@ PANELS_DISAGREE_P_VALUE = 0.002  # for all panels together; a false alarm miscor
 SUSPECT_P_VALUE = 0.05  # likewise, for naming a panel that may differ
 LARGEST_SMALL_PANEL = 3000  # wells; a larger one is cut into blocks, and is also fitted alone
 CLOSER_LOOK_P_VALUE = 0.3  # so is a small one whose rate stands out so far, or that fails a check
+ROUGH_TAILS = 10  # with the plate's few runs, a panel's far tail may be so many times too thin
 OWN_EXTRAS_SCORE = 4.5  # a panel so far from the plate's spill or bubbles is corrected by itself

@@ -16,6 +16,7 @@ from wellstat.reports.wells import (
     INVALID_WELL,
     LEFT_OUT,
     MIN_PITCH,
+    NO_WELL,
     States,
     draw_wells,
     extent,
@@ -63,7 +64,7 @@ def _chip(result: FitResult, chip: Chip) -> list[Image.Image]:
     if is_wide:
         size = (WIDTH + GAP) // (3 if count + needs_detail <= 3 else 4) - GAP
     for ink, name in enumerate(chip.channels if count > 1 else ()):
-        alone = np.where(folded < INVALID_WELL, folded & np.uint16(1 << ink), folded)
+        alone = folded & np.uint16(1 << ink | INVALID_WELL | LEFT_OUT | NO_WELL)
         side.append(_captioned(draw_wells(alone, chip.lattice, size, size), name, size))
 
     narrowest = min(picture.width for picture in [main, *side[needs_detail:]])
@@ -192,7 +193,7 @@ def _legend(channels: Sequence[str], drawn: Sequence[States], has_regions: bool)
         entries[0b11] += ", and so on: colours mix"
     entries[0] = "negative"
     for state, text in ((INVALID_WELL, "invalid"), (LEFT_OUT, "left out")):
-        if any((states == state).any() for states in drawn):
+        if any((states & state).any() for states in drawn):
             entries[state] = text
     keys = [
         key(draw_wells(np.full((1, 1), state, np.uint16), "square", 30, 30), text)

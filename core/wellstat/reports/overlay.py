@@ -47,6 +47,7 @@ def _marked(chip: Chip, fit: FitResult, widest: int) -> Image.Image:
     pixels = np.array(backdrop.resize(size, Image.Resampling.BILINEAR))
     centres = (chip.positions + 0.5) * (chip.picture.scale * zoom) - 0.5
     states = well_states(chip, range(len(chip.channels)), fit.wells.left_out_spans)
+    states[states & LEFT_OUT > 0] = LEFT_OUT  # the picture shows what they hold
     _mark_wells(pixels, centres, states, len(chip.channels), pitch * zoom)
     picture = Image.fromarray(pixels)
     for region in fit.contamination.regions:

@@ -1,4 +1,4 @@
-"""Draws wells in their true geometry. A well's state is a bit for each positive channel."""
+"""Draws wells in their true geometry. A well's state has a bit for each positive channel."""
 
 import math
 from collections.abc import Sequence
@@ -43,9 +43,9 @@ def well_states(chip: Chip, inks: Sequence[int], left_out: Sequence[Sequence[int
     for ink, calls in zip(inks, chip.calls, strict=True):
         states |= (calls == POSITIVE) * np.uint16(1 << ink)
     for row, first, last in left_out:
-        states[row, first : last + 1] = LEFT_OUT
+        states[row, first : last + 1] |= LEFT_OUT
     if chip.lattice and chip.unplaced is not None:
-        states[chip.unplaced] = LEFT_OUT
+        states[chip.unplaced] |= LEFT_OUT
     for calls in chip.calls:
         if calls.max() > INVALID:  # a channel that was never read would hide all the others
             states[calls == INVALID] = INVALID_WELL
@@ -99,8 +99,8 @@ def draw_wells(states: States, lattice: Lattice | None, width: int, height: int)
 
     picture = _averaged(states, size) if pitch < MIN_PITCH else lay(palette())
     for state, crossed in ((INVALID_WELL, True), (LEFT_OUT, False)):
-        if (states == state).any():
-            elsewhere = lay((np.arange(NO_WELL + 1) != state) * np.uint8(255))
+        if (states & state).any():
+            elsewhere = lay((np.arange(NO_WELL + 1) & state == 0) * np.uint8(255))
             inside = elsewhere.point(lambda level: 255 * (level < 96))
             picture.paste("#555", mask=ImageChops.darker(inside, _hatching(size, crossed)))
     return picture

@@ -187,3 +187,48 @@ def test_the_clusters_of_one_leaking_panel_are_not_taken_for_dust(seeding):
         return fit_plate(panels).panels["0"]
 
     assert sum(leaky(seed).verdict == "fail" for seed in range(12)) >= 10
+
+
+def test_a_plate_with_spill_may_have_a_speck_too():
+    for seed in range(6):
+        kind = {"shape": (28, 28), "artefact": "spill"}
+        panels = {str(n): chip_of((0.2, 0.2, 0.02), 0.02, [seed, n], **kind) for n in range(24)}
+        panels["5"].calls[2, 10:12, 10:12] = 1
+        assert fit_plate(panels).verdict == "fail"
+
+
+def test_dust_is_pooled_by_the_channels_name():
+    panels = {str(n): chip_of((0.02, 0.03), 0, n, shape=(28, 28)) for n in range(16)}
+    for chip in list(panels.values())[:10]:
+        chip.calls[0, 10, 10:12] = chip.calls[0, 11, 11] = 1
+    turned = {
+        n: Chip(c.lattice, ("B", "A"), c.calls[::-1]) for n, c in panels.items() if int(n) % 2
+    }
+    result = fit_plate(panels)
+    assert any("dust" in codes(one) for one in result.panels.values())
+    assert fit_plate(panels | turned).contamination == result.contamination
+
+
+@pytest.mark.slow
+def test_no_panel_is_judged_harder_among_others_than_alone():
+    sound = {f"S{n}": chip_of((0.1, 0.1), 0, n) for n in range(3)}
+    hinted = 0
+    for seed in range(25):
+        chip = chip_of((0.05, 0.05), 0.004, [1, seed], artefact="spill", shape=(70, 70))
+        alone, among = fit_chip(chip), fit_plate({"X": chip, **sound}).panels["X"]
+        if "hint" in alone.summary:
+            hinted += 1
+            assert among.contamination.rate.low <= alone.contamination.rate.low
+    assert hinted
+
+
+def test_a_sparse_plate_says_that_its_rate_may_include_spill():
+    plate = fit_plate({str(n): chip_of((0.015, 0.01), 0.03, n, shape=(40, 50)) for n in range(12)})
+    assert (plate.verdict, "may include light" in plate.summary) == ("fail", True)
+
+
+def test_an_unreliable_panel_that_looks_leaky_keeps_its_plate_from_passing():
+    odd = chip_of(rate=0.05, artefact="wrong offset")
+    plate = fit_plate({"odd": odd, **{str(n): chip_of(rate=0, seed=n) for n in range(4)}})
+    assert plate.panels["odd"].verdict == "unreliable"
+    assert (plate.verdict, "Panel odd" in plate.summary) == ("inconclusive", True)

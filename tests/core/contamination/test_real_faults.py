@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from scipy import sparse
 
-from benchmarks import baseline
+from benchmarks import baseline, faults
 from benchmarks.calibration import SPARSE, USUAL, Case, study
 from tests.core.contamination.chips import chip_of, codes, holds
 from tests.core.contamination.strategies import LATTICES, masks, quick
@@ -301,3 +301,84 @@ def test_a_thin_chip_shows_no_faults_that_it_does_not_have(lattice, shape):
     found = study(Case("", (0.2, 0.3), 0.1, shape, lattice, 0.08), 30)
     assert found["flagged"] <= 0.1
     assert abs(found["bias"][-1]) < 0.006
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seeding", [USUAL, (0.02, 0.01)])
+def test_a_seal_that_leaks_all_round_the_edge_is_no_bright_rim(seeding):
+    found = study(Case("", seeding, 0, LARGE, artefact="leaking rim"), 12)
+    assert (found["flags"]["local_leak"], found["verdicts"]["pass"]) == (12, 0)
+    assert found["cover"][-1] > 0.7
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lattice", ["square", "hex-even-rows"])
+def test_fibres_that_outnumber_a_rare_target_are_left_out(lattice):
+    found = study(Case("", (0.0005, 0.2), 0, LARGE, lattice, artefact="hairs"), 20)
+    assert (found["flags"]["dust"], found["flags"]["dead_zones"]) == (20, 0)
+    assert found["verdicts"]["fail"] == 0
+    assert abs(found["bias"][0]) < 0.0001
+
+
+@pytest.mark.slow
+def test_the_clusters_of_a_sparse_chips_leaking_corner_do_not_let_it_pass_as_dusty():
+    valid = np.ones((110, 130), bool)
+    walls = baseline.walls_of("hex-even-rows", valid)
+    rates = 0.15 * (np.add(*np.divmod(walls[0], 130)) < 43)
+    results = []
+    for rng in map(np.random.default_rng, range(30)):
+        colours = baseline.random_colours(rng, valid.size, walls, (0.02, 0.01), rates)
+        results.append(fit_chip(baseline.as_chip("hex-even-rows", valid, colours)))
+    assert all(result.verdict != "pass" for result in results)
+    assert sum(holds(result.contamination.rate, rates.mean()) for result in results) >= 26
+    assert sum("local_leak" in codes(result) for result in results) >= 27
+
+
+def test_a_large_chip_may_have_many_specks():
+    rng = np.random.default_rng(0)
+    calls = rng.random((1, 300, 300)) < 0.01
+    for row, column in 2 * rng.integers(1, 148, (25, 2)):
+        calls[0, row, column : column + 2] = calls[0, row + 1, column + 1] = True
+    result = fit_chip(Chip("hex-even-rows", ("A",), calls))
+    assert (result.contamination.rate.low, "dust" in codes(result)) == (0, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("seeding", "rate"),
+    [((0.2, 0.2), 0.02), (SPARSE, 0.04), (SPARSE, 0.1), ((0.8, 0.7, 0.6), 0.05)],
+)
+def test_even_leaks_are_seldom_taken_for_dust_in_any_channel(seeding, rate):
+    assert study(Case("", seeding, rate, LARGE), 60)["flags"]["dust"] <= 3
+
+
+def test_only_dust_that_no_leak_could_give_lets_a_sparse_chip_pass():
+    def with_specks(channels):
+        chip = chip_of((0.01, 0.005), 0, shape=(200, 200))
+        for row, column in [(20, 30), (50, 170), (100, 90), (160, 20), (180, 150)]:
+            chip.calls[channels, row : row + 2, column : column + 3] = 1
+        return fit_chip(chip)
+
+    in_all, in_one = with_specks(slice(None)), with_specks(0)
+    assert codes(in_all) == codes(in_one) == {"dust"}
+    assert (in_all.verdict, in_one.verdict) == ("pass", "inconclusive")
+    assert "taken for dust are leaks" in in_one.summary
+
+
+@pytest.mark.slow
+def test_walls_that_never_pass_one_target_count_in_no_rate(monkeypatch):
+    monkeypatch.setitem(faults.WEAK_WALLS, "partial leaks", (0.04, [0.9, 0.9, 0]))
+    found = study(Case("", USUAL, 0, LARGE, artefact="partial leaks"), 20)
+    assert found["cover"][-1] >= 0.85
+    assert found["verdicts"]["pass"] == 0
+
+
+def test_partial_leaks_are_corrected_for_in_full_whatever_empty_channels_there_are():
+    chip = chip_of(USUAL, 0.005, shape=(250, 250), artefact="partial leaks")
+    leaks = fit_chip(chip).contamination
+    assert holds(leaks.correction_rate, 0.005 + 0.06 / 9)
+    assert leaks.rate.estimate < leaks.correction_rate.low
+    stray = np.zeros((2, 250, 250), np.int8)
+    stray[0, 50, 50] = stray[1, 120, 70] = 1
+    wider = fit_chip(Chip(chip.lattice, tuple("ABCDE"), np.vstack([chip.calls, stray])))
+    assert wider.contamination.rate.estimate == pytest.approx(leaks.rate.estimate, rel=0.15)

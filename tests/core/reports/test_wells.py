@@ -68,7 +68,7 @@ def test_three_channels_and_their_mixtures_stay_apart(vision):
 def test_states_mark_invalid_and_left_out_wells():
     calls = np.int8([[[1, 1, 0, 1, 1]], [[0, 1, 0, -1, 0]], [[-1] * 5]])
     states = well_states(Chip("square", tuple("ABC"), calls), [0, 1, 2], [(0, 3, 4)])
-    assert states.tolist() == [[0b01, 0b11, 0, INVALID_WELL, LEFT_OUT]]
+    assert states.tolist() == [[0b01, 0b11, 0, INVALID_WELL, LEFT_OUT | 0b01]]
 
 
 @pytest.mark.parametrize("side", [10, 1000])

@@ -31,7 +31,8 @@ def wrong_offset(datasets: list[ChipData], solution: Solution, among: int) -> Fl
     The two lattices share two thirds of their walls, so the wrong one shows two thirds of the leak.
     """
     mirrored = _MIRRORED.get(datasets[0].grid.lattice)
-    if mirrored is None or solution.p_value > tuning.MIRROR_P_VALUE:
+    p_value = max(one.p_value for one in (solution, solution.hinted or solution))
+    if mirrored is None or p_value > tuning.MIRROR_P_VALUE:
         return None
     rates, gap, variance, _ = solution.condition
     if (
@@ -40,8 +41,8 @@ def wrong_offset(datasets: list[ChipData], solution: Solution, among: int) -> Fl
     ):
         return None
     ours, theirs = (one.sum(keepdims=True) / np.sqrt(3) for one in _scores(datasets, mirrored))
-    if datasets[0].bubbles or solution.rival:  # they add to both, and tell nothing of the offset
-        of_bubbles = np.maximum(ours + NORMAL.inv_cdf(solution.p_value), 0)
+    if datasets[0].bubbles or solution.hinted:  # they add to both, and tell nothing of the offset
+        of_bubbles = np.maximum(ours + NORMAL.inv_cdf(p_value), 0)
         ours, theirs = ours - of_bubbles, theirs - of_bubbles
     is_wrong = _log_odds(theirs) - _log_odds(ours) > tuning.MIRROR_LOG_ODDS + np.log(among)
     return flags.wrong_offset(mirrored) if is_wrong else None
@@ -53,21 +54,21 @@ def other_cause(datasets: list[ChipData], rate: float) -> Flag | None:
         return flags.DIRECTIONAL
     if mirrored := _MIRRORED.get(datasets[0].grid.lattice):
         ours, theirs = _scores(datasets, mirrored)
-        if _log_odds(theirs) - _log_odds(ours) > tuning.RIVAL_LOG_ODDS:
+        if _log_odds(theirs) - _log_odds(ours) > tuning.OTHER_LATTICE_LOG_ODDS:
             return flags.wrong_offset(mirrored)
     ours, square = _scores(datasets, "square")
-    if _log_odds(square) - _log_odds(ours) > tuning.RIVAL_LOG_ODDS:
+    if _log_odds(square) - _log_odds(ours) > tuning.OTHER_LATTICE_LOG_ODDS:
         return flags.DIRECTIONAL
     return flags.STREAKY if _reaches_far(datasets, int(ours.argmax()), 3 * rate) else None
 
 
-def _scores(datasets: list[ChipData], rival: Lattice) -> tuple[Floats, Floats]:
-    """Each direction's evidence of a leak, as a normal score, on their lattice and its rival."""
+def _scores(datasets: list[ChipData], other: Lattice) -> tuple[Floats, Floats]:
+    """Each direction's evidence of a leak, as a normal score, on their lattice and on the other."""
     ours, theirs = np.zeros((2, 2, 3))
     for data in datasets:
         planes = data.grid.unpack(np.vstack([data.colours, data.grid.valid]))
         ours += rough_scores(data, data.compares_nearby)
-        theirs += rough_scores(chip_data(rival, planes[:-1], planes[-1]), data.compares_nearby)
+        theirs += rough_scores(chip_data(other, planes[:-1], planes[-1]), data.compares_nearby)
     # One scale for both, so that the walls that they share cancel.
     error = np.sqrt(ours[1].max() + 1e-12)
     return ours[0] / error, theirs[0] / error

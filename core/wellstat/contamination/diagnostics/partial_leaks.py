@@ -5,7 +5,7 @@ that far more often than they pass three, and the fitted rate is then too high.
 """
 
 import math
-from statistics import median
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -35,26 +35,27 @@ class Passing(NamedTuple):
 
 
 def passing_all(
-    datasets: list[ChipData], rate: Estimate, spill: list[Estimate], level: float
+    datasets: list[ChipData], rate: Estimate, spill: dict[int, Estimate], level: float
 ) -> Passing:
-    """`spill` is each channel's."""
-    if len(spill) < 3 or not rate.estimate:
+    """`spill` is by slot. A channel with few positives says nothing of what passes."""
+    wells, shares = sum(data.grid.wells for data in datasets), [data.shares for data in datasets]
+    fewest = tuning.FEWEST_FOR_NORMAL / wells
+    further = median_low(int(np.count_nonzero(one > fewest)) for one in shares) - 2
+    if further < 1 or not spill or not rate.estimate:
         return Passing()
-    # However walls differ, each further channel passes at least as readily as the second did.
-    least = rate.estimate / (rate.estimate + median(one.estimate for one in spill))
-    third, low = 1.0, 0.0
-    # Linked targets make one channel's spill look like that of two.
-    if plain := [data for data in datasets if len(data.species) == len(data.channels) >= 3]:
-        found, weight = np.sum([_passing(data, rate.estimate) for data in plain], axis=0)
-        two = max(found[:3].sum() / weight[:3].sum(), 1e-9)
+    # Walls that pass each target by chance show as spill in every channel. However they differ,
+    # each further channel then passes at least as readily as the second did.
+    third, low = 1.0, rate.low / (rate.low + min(one.high for one in spill.values()) + 1e-12)
+    if with_three := [data for data in datasets if len(data.channels) >= 3]:
+        found, weight = np.sum([_passing(data, rate.estimate) for data in with_three], axis=0)
+        two = max(found[:3].sum() / weight[:3].sum(), rate.estimate / 2)
         short, error = 1 - found[3] / weight[3] / two, 1 / math.sqrt(weight[3]) / two
-        # A shortfall within chance counts for nothing, and a clear one in full.
-        shown = short - tuning.PARTIAL_LEAK_SCORE**2 * error**2 / short if short > 0 else 0
-        third, low = min(max(1 - shown, least), 1), 1 - short - two_sided(level) * error
-    # Walls that pass targets by chance show as spill in every channel.
-    in_every = min(one.high for one in spill)
-    low = min(max(low, rate.low / (rate.low + in_every + 1e-12)), third)
-    return Passing(third ** (len(spill) - 2), low ** (len(spill) - 2))
+        measured = 1 - short - two_sided(level) * error
+        low = max(low, measured)
+        if short > tuning.PARTIAL_LEAK_SCORE * error:
+            # A shortfall that is only just clear counts for little.
+            third, low = 1 - short + (tuning.PARTIAL_LEAK_SCORE * error) ** 2 / short, measured
+    return Passing(*(min(max(float(share), 0.0), 1.0) ** further for share in (third, low)))
 
 
 def _passing(data: ChipData, rate: float) -> Floats:
@@ -71,6 +72,8 @@ def _passing(data: ChipData, rate: float) -> Floats:
 
     centred = (_LIT - shares) / np.sqrt(shares * (1 - shares))
     products = np.array([centred[:, _LIT[one]].prod(axis=1) for one in _SETS])
+    # Linked targets give a product a mean of its own.
+    products -= (products @ np.bitwise_count(wells).sum(axis=1))[:, None] / grid.wells
     joined = np.where(_LIT, 1 - (1 - shares) ** 2, (1 - shares) ** 2).prod(axis=1)
     if_passed, variance = products**2 @ joined, 1 + rate * products**4 @ joined
     total = np.einsum("sp,pq,sq->s", products, pairs, products)

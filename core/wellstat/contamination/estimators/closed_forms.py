@@ -14,7 +14,7 @@ from wellstat.jit import kernel
 def cluster_size(grid: BitGrid, rate: float) -> float:
     """About the mean size of a well's cluster: right to second order, and steep near critical."""
     degree = max(grid.mean_degree, 0.01)
-    thinning = (6 if grid.hexagonal else 4) / degree
+    thinning = grid.neighbour_count / degree
     critical = grid.critical_rate * thinning**tuning.CRITICAL_RATE_EXPONENT
     share = min(rate / critical, 0.97)
     power = max(degree - 1, 0) * critical + tuning.CLUSTER_STEEPNESS * share

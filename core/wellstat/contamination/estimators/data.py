@@ -3,6 +3,7 @@
 import zlib
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,7 @@ class ChipData:
     unevenness: Floats | None = None
     # Wells that are simulated though they do not count: those that were left out beside used ones.
     live: BitGrid | None = None
+    merged: int = 0  # open walls in the specks that were left out, should those be merged wells
     directions: Floats = field(default_factory=ALIKE.copy)  # each one's rate over the mean rate
     bubbles: bool = False  # some wells lie in small bubbles, which cannot be told one by one
     spill: bool = False
@@ -92,10 +94,9 @@ class ChipData:
             clusters = int(np.bitwise_count(added).sum()) - int(np.bitwise_count(touching).sum())
         return max(clusters, 1)
 
-    def of_other_wells(self, positive: Mask, used: Mask) -> "ChipData":
-        """The plain model of the same chip, with its baseline and its place in a plate."""
-        data = chip_data(self.grid.lattice, positive, used)
-        return replace(data, local=self.local, plate_channels=self.plate_channels)
+    def plain(self, **changes: Any) -> "ChipData":
+        """Without the additions that the panels of a plate share."""
+        return replace(self, spill=False, bubbles=False, directions=ALIKE, **changes)
 
     def seed(self, chosen: int) -> int:
         """Mix in the chip, or every chip of one size would share one simulation error."""

@@ -38,7 +38,7 @@ def solve(
 ) -> Solution:
     """`is_hopeless` may end the search unsettled, where the model is plainly the wrong one.
 
-    `roughly` ends it after one short round, which is enough for a rival.
+    `roughly` ends it after one short round, which is enough to widen an interval.
     """
     critical, count = min(data.grid.critical_rate for data in datasets), len(datasets)
     free = sorted({extra for data in datasets for extra in data.extras})

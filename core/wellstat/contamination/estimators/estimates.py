@@ -38,19 +38,7 @@ class Solution(NamedTuple):
     free: list[int]
     weights: Floats  # of the auxiliary moments
     # With bubbles or spill that the chip only hints at. It widens intervals, and moves no estimate.
-    rival: "Solution | None" = None
-
-    def beside(self, rival: "Solution") -> "Solution":
-        if not rival.settled:
-            return self
-        return self._replace(rival=rival, p_value=max(self.p_value, rival.p_value))
-
-    @property
-    def wide_rate(self) -> Estimate:
-        """Both bubbles and spill pass for leaks, so the rival can only lower the rate."""
-        if self.rival is None:
-            return self.rate
-        return self.rate.model_copy(update={"low": min(self.rate.low, self.rival.rate.low)})
+    hinted: "Solution | None" = None
 
     def fitted(self, stack: Stack) -> SimulatedMoments:
         """Each panel's own columns beside the shared ones, as they were fitted."""

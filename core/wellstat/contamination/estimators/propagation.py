@@ -29,18 +29,18 @@ def fit_efficient(
 def estimates_of(stack: int, solution: Solution, scatter: Floats, level: float) -> list[Estimates]:
     """`scatter` is the standard deviation of each panel's own rate about the fitted one."""
     found = _estimates(solution.stacks[stack], solution, scatter, level)
-    if rival := solution.rival:
-        return list(map(_widened, found, _estimates(rival.stacks[stack], rival, scatter, level)))
+    if hinted := solution.hinted:
+        return list(map(widened, found, _estimates(hinted.stacks[stack], hinted, scatter, level)))
     return found
 
 
-def _widened(own: Estimates, rival: Estimates) -> Estimates:
+def widened(own: Estimates, other: Estimates) -> Estimates:
+    """With the seeding's intervals wide enough to hold the other's."""
     seeding = [
-        Estimate(estimate=one.estimate, low=min(one.low, other.low), high=max(one.high, other.high))
-        for one, other in zip(own.seeding, rival.seeding, strict=True)
+        Estimate(estimate=one.estimate, low=min(one.low, two.low), high=max(one.high, two.high))
+        for one, two in zip(own.seeding, other.seeding, strict=True)
     ]
-    rate = own.rate.model_copy(update={"low": min(own.rate.low, rival.rate.low)})
-    return own._replace(rate=rate, seeding=seeding)
+    return own._replace(seeding=seeding)
 
 
 def _estimates(stack: Stack, solution: Solution, scatter: Floats, level: float) -> list[Estimates]:

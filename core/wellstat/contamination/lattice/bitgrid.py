@@ -56,6 +56,7 @@ class BitGrid:
     def __init__(self, lattice: Lattice, valid: Mask, guard: int = 5) -> None:
         self.lattice = lattice
         self.hexagonal = lattice != "square"
+        self.neighbour_count = 6 if self.hexagonal else 4
         self.transposed = lattice.endswith("columns")
         self.rows, self.columns = valid.T.shape if self.transposed else valid.shape
         self.pitch = self.columns + guard

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from wellstat.chip import Chip
-from wellstat.contamination import flags, tuning
+from wellstat.contamination import flags
 from wellstat.contamination.analysis import Analysis, spill_by_name
-from wellstat.contamination.diagnostics.verdict import affected_wells, judge
-from wellstat.contamination.local_leaks import mean_rate
+from wellstat.contamination.diagnostics.verdict import judge
 from wellstat.contamination.options import FitOptions
 from wellstat.contamination.plates.comparison import Comparison
 from wellstat.contamination.plates.pooling import Pool, sort_out
+from wellstat.contamination.reported import caveats, contamination_of
 from wellstat.contamination.results import Contamination, FitResult, PlateResult, Verdict
 from wellstat.numbers import joined
 from wellstat.schema import Estimate
@@ -32,7 +32,7 @@ def plate_result(
     spill = _spill(chips, pool)
     if pool:
         found += pool.fitted.flags + ([flags.spill(spill)] if spill else [])
-        found += [pool.without_specks.flag] if pool.without_specks else []
+        found += [rival.flag for rival in pool.rivals if rival.flag]
     elif all(chip.lattice is None for chip in chips.values()):
         found.append(flags.NO_POSITIONS)
     elif not left_out:
@@ -53,7 +53,9 @@ def plate_result(
         )
     if left_out and verdict != "unreliable":
         summary += f" That leaves out {len(left_out)} of {len(panels)} panels."
-    verdict, summary = _with_suspects(verdict, summary, comparison, panels)
+    if pool and contamination.rate and verdict in ("fail", "inconclusive"):
+        summary += caveats(contamination.rate, pool.fitted.datasets, pool.rivals, bool(spill))
+    verdict, summary = _with_suspects(verdict, summary, comparison, panels, options.max_rate)
     return PlateResult(
         verdict=verdict,
         summary=summary,
@@ -69,23 +71,18 @@ def _contamination(pool: Pool | None, analyses: Mapping[str, Analysis]) -> Conta
     """The pool leaves out the panels' leaking regions, which the plate's mean rate takes in."""
     if pool is None:
         return Contamination()
-    rate, grids = pool.fitted.rate, [data.grid for data in pool.fitted.datasets]
-    regions = [region for name in pool.names for region in analyses[name].regions]
-    p_value = pool.fitted.solution.p_value
-    if rate and pool.without_specks:
-        rate, p_value = pool.without_specks.applied(rate, p_value)
-    rate = rate and pool.fitted.passing.of(rate)
-    affected = affected_wells(rate, grids, regions) if rate else None
-    if rate and regions:
-        walls = sum(grid.wall_count for grid in grids) + sum(own for _, own in regions)
-        rate = mean_rate(rate, walls, regions)
-        p_value = min(p_value, len(pool.names) * tuning.REGION_P_VALUE)
-    return Contamination(
-        rate=rate,
-        p_value=p_value,
-        affected_wells=affected,
-        by_direction=pool.fitted.by_direction,
+    fitted, regions = pool.fitted, [one for name in pool.names for one in analyses[name].regions]
+    walls = sum(data.grid.wall_count for data in fitted.datasets) + sum(own for _, own in regions)
+    found = contamination_of(
+        fitted.rate,
+        fitted.solution.p_value,
+        fitted.datasets,
+        pool.rivals,
+        fitted.passing,
+        regions,
+        walls,
     )
+    return found.model_copy(update={"by_direction": fitted.by_direction})
 
 
 def _spill(chips: Mapping[str, Chip], pool: Pool | None) -> dict[str, Estimate]:
@@ -97,13 +94,17 @@ def _spill(chips: Mapping[str, Chip], pool: Pool | None) -> dict[str, Estimate]:
 
 
 def _with_suspects(
-    verdict: Verdict, summary: str, comparison: Comparison, panels: dict[str, FitResult]
+    verdict: Verdict,
+    summary: str,
+    comparison: Comparison,
+    panels: dict[str, FitResult],
+    limit: float,
 ) -> tuple[Verdict, str]:
     """The panels that agree cannot pass a plate on which another leaks."""
     patchy = [name for name, one in panels.items() if one.contamination.regions]
     failing = [name for name, one in panels.items() if one.verdict == "fail" != verdict]
-    flooded = [name for name, one in panels.items() if flags.SUPERCRITICAL in one.flags]
-    apart = [*comparison.outliers, *patchy, *failing, *flooded]
+    doubted = [name for name, one in panels.items() if _may_hide_a_leak(one, limit)]
+    apart = [*comparison.outliers, *patchy, *failing, *doubted]
     named = list(dict.fromkeys([*comparison.suspects, *apart]))
     if named:
         which = f"Panels {joined(named)}" if named[1:] else f"Panel {named[0]}"
@@ -111,3 +112,9 @@ def _with_suspects(
     if verdict == "pass" and any(panels[name].verdict != "pass" for name in apart):
         return "inconclusive", f"{summary} So the plate as a whole does not pass."
     return verdict, summary
+
+
+def _may_hide_a_leak(panel: FitResult, limit: float) -> bool:
+    rate = panel.contamination.rate
+    looks_leaky = flags.SUPERCRITICAL in panel.flags or (rate is not None and rate.low > limit)
+    return panel.verdict == "unreliable" and looks_leaky

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from wellstat.chip import Chip
-from wellstat.contamination import flags
+from wellstat.contamination import flags, tuning
 from wellstat.contamination.analysis import Analysis, with_model
 from wellstat.contamination.estimators.moment_condition import MomentCondition
 from wellstat.contamination.estimators.propagation import estimates_of
@@ -15,28 +15,29 @@ from wellstat.contamination.options import FitOptions
 from wellstat.contamination.outcome import result_of
 from wellstat.contamination.plates.comparison import Comparison
 from wellstat.contamination.plates.pooling import Pool
+from wellstat.contamination.reported import lowest
 from wellstat.contamination.results import FitResult
 from wellstat.contamination.selection import Fitted, may_be_critical
 from wellstat.intervals import two_sided
 from wellstat.schema import Estimate
 
 
-def judged_among(analysis: Analysis, panels: int, lowest: float, level: float) -> Analysis:
+def judged_among(analysis: Analysis, panels: int, of_plate: float, level: float) -> Analysis:
     """With a lower limit that knows how many panels there are. See `_lower_limit`."""
     if analysis.solution is None or analysis.rate is None:
         return analysis
-    low = _lower_limit(analysis.solution.condition, analysis.rate.low, panels, lowest, level)
+    low = _lower_limit(analysis.solution.condition, analysis.rate.low, panels, of_plate, level)
     return replace(analysis, own_rate=analysis.rate.model_copy(update={"low": low}))
 
 
 def _lower_limit(
-    own: MomentCondition, low: float, panels: int, lowest: float, level: float
+    own: MomentCondition, low: float, panels: int, of_plate: float, level: float
 ) -> float:
-    """Of many sound panels, some look leaky by chance. So a lower limit above the plate's own,
-    `lowest`, must hold for all panels at once, by Bonferroni's rule."""
-    if low <= lowest or panels < 2:
+    """Of many sound panels, some look leaky by chance. So a lower limit above the plate's own
+    must hold for all panels at once, by Bonferroni's rule."""
+    if low <= of_plate or panels < 2:
         return low
-    return max(own.interval(1 - (1 - level) / panels)[0], lowest)
+    return max(own.interval(1 - (1 - level) / panels)[0], of_plate)
 
 
 def corrected_by_plate(
@@ -51,7 +52,9 @@ def corrected_by_plate(
     fitted, level, results = pool.fitted, options.level, {}
     if fitted.rate is None or any(flag.code in flags.UNRELIABLE for flag in fitted.flags):
         return {}
-    conditions = pool.evidence(analyses)
+    conditions, plates_low = pool.evidence(analyses), lowest(fitted.rate, pool.rivals)
+    if fitted.solution.free:  # then no panel has more runs than the plate's few
+        count *= tuning.ROUGH_TAILS
     for number, stack in enumerate(fitted.solution.stacks):
         names = [pool.names[index] for index in stack.members]
         scatter = np.full(len(names), comparison.spread)
@@ -65,7 +68,7 @@ def corrected_by_plate(
             if not data.can_tell or name in pool.unlike or _needs_more(analysis, fitted):
                 continue
             low, high = own.interval(level)
-            low = _lower_limit(own, low, count, pool.lowest, level)
+            low = _lower_limit(own, low, count, plates_low, level)
             rate = Estimate(estimate=own.estimate(), low=low, high=high)
             if may_be_critical(rate, data.grid.critical_rate):
                 rate = rate.model_copy(update={"high": 1.0})

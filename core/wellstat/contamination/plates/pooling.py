@@ -1,20 +1,19 @@
 """One model for all panels of a plate, and what each panel's own moments say beside it."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from wellstat.chip import MAX_CHANNELS, Chip
 from wellstat.contamination import tuning
-from wellstat.contamination.analysis import Analysis, WithoutSpecks
+from wellstat.contamination.analysis import Analysis
 from wellstat.contamination.estimators.data import ChipData
 from wellstat.contamination.estimators.moment_condition import MomentCondition, normal_score
 from wellstat.contamination.estimators.moments import DIRECTIONS, EXTRAS, LEAK
 from wellstat.contamination.lattice.bitgrid import Floats
-from wellstat.contamination.lattice.simulator import ALIKE
 from wellstat.contamination.options import FitOptions
+from wellstat.contamination.reported import Rival
 from wellstat.contamination.selection import Fitted, fit_model
 from wellstat.work import Work
 
@@ -27,13 +26,7 @@ class Pool(NamedTuple):
     conditions: dict[str, MomentCondition]
     misfits: set[str]  # the panels that fail a check of the plate's model
     unlike: set[str]  # those whose spill or bubbles are plainly not the plate's
-    without_specks: WithoutSpecks | None = None
-
-    @property
-    def lowest(self) -> float:
-        """The lower limit of the plate's rate."""
-        low = self.fitted.rate.low if self.fitted.rate else 0
-        return min(low, self.without_specks.low) if self.without_specks else low
+    rivals: Sequence[Rival] = ()
 
     def evidence(self, analyses: Mapping[str, Analysis]) -> dict[str, MomentCondition]:
         """A panel's fit alone has more runs, but knows nothing of the plate's spill or bubbles."""
@@ -97,15 +90,6 @@ def _models(chips: Mapping[str, Chip], datasets: Mapping[str, ChipData]) -> list
         # With more names than channels, they are those of targets, and tell nothing of the dyes.
         known = every if len(every) <= MAX_CHANNELS else sorted(chips[name].channels)
         places = np.array([known.index(channel) for channel in chips[name].channels])
-        models.append(
-            replace(
-                data,
-                # Uneven loading that no panel shows by itself would add up over many.
-                local=data.local or len(datasets) > 1,
-                plate_channels=places,
-                spill=False,
-                bubbles=False,
-                directions=ALIKE,
-            )
-        )
+        # Uneven loading that no panel shows by itself would add up over many.
+        models.append(data.plain(local=data.local or len(datasets) > 1, plate_channels=places))
     return models

@@ -4,7 +4,6 @@ Small ones are specks of dust. Large ones are wells under a lifted seal, or alon
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,14 +18,9 @@ from wellstat.jit import kernel, popcount
 PATTERN, SIZE, WALLS, BORDER = range(4)
 
 
-class Clumps(NamedTuple):
-    odd: Mask
-    unseeded: Mask  # those of them whose channels no leak would have brought together
-
-
 def odd_clumps(
     data: ChipData, seen: Agreement, used: Mask, rate: float, has_dust: bool
-) -> Clumps | None:
+) -> Mask | None:
     grid, shares = data.grid, data.shares
     frequencies = np.zeros(len(seen.wells))
 
@@ -47,13 +41,7 @@ def odd_clumps(
         if not search(3, tuning.FALSE_CLUMP_RISK)[2].any():
             return None
     clumps, members, odd = search(2, tuning.FURTHER_CLUMP_RISK)
-    # A leak spreads only what its wells held, but dust shines in every channel.
-    held, lit = 1 - (1 - shares) ** clumps[:, SIZE, None], data.patterns[clumps[:, PATTERN]]
-    held = np.where(lit, held, 1)
-    is_unseeded = held.prod(axis=1) < tuning.UNSEEDED_CHANCE * np.where(lit, held, 0).max(axis=1)
-    return Clumps(
-        wells_of(grid, clumps, members, odd), wells_of(grid, clumps, members, odd & is_unseeded)
-    )
+    return wells_of(grid, clumps, members, odd)
 
 
 def wells_of(grid: BitGrid, clumps: Integers, members: Integers, chosen: Mask) -> Mask:

@@ -12,13 +12,15 @@ from wellstat.contamination.estimators.closed_forms import (
     unevenness_before_leaks,
 )
 from wellstat.contamination.estimators.data import FEWEST_TELLING_WELLS, ChipData, chip_data
-from wellstat.contamination.estimators.rough import nearby_rate, plausible_rate
+from wellstat.contamination.estimators.rough import nearby_rate, plausible_rate, rough_scores
 from wellstat.contamination.lattice.bitgrid import BitGrid, Mask
 from wellstat.contamination.lattice.tiles import Labels, grown, labelled
 from wellstat.contamination.screening import loading, patches, rims, spots
 from wellstat.contamination.screening.agreement import Agreement, agreement_of, highest_own_rate
 from wellstat.contamination.screening.clumps import odd_clumps
+from wellstat.contamination.screening.fibres import fibres
 from wellstat.contamination.screening.regions import leaking_region, reshaped
+from wellstat.contamination.screening.sorting import sort_patches
 from wellstat.schema import Flag
 from wellstat.work import Work
 
@@ -35,7 +37,7 @@ class _Remaining:
     """The wells that are still in use, and what each search needs to know about them."""
 
     def __init__(self, lattice: Lattice, positive: Mask, valid: Mask) -> None:
-        self.lattice, self.positive = lattice, positive
+        self.lattice, self.positive, self.valid = lattice, positive, valid
         self.flags: list[Flag] = []
         self.use(valid)
 
@@ -51,6 +53,9 @@ class _Remaining:
             self.rate = plausible_rate(self.data)
             self.cluster_size = cluster_size(self.data.grid, self.rate)
             self.seen = agreement_of(self.data, self.rate)
+            # One channel may clump more, by spill or under a fibre.
+            clumping = max(highest_own_rate(self.data, self.seen), self.rate)
+            self.clump_size = cluster_size(self.data.grid, clumping)
 
     def leave_out(self, wells: Mask) -> int:
         """How many that was. Where none would be left, none are."""
@@ -72,14 +77,17 @@ def screen(
 ) -> Screening:
     """`dust` is wells that are known to lie in specks."""
     chip = _Remaining(lattice, positive, valid)
+    # These go first, as they would make the rest of a rare channel look dead.
+    long = fibres(chip.data, chip.rate) if chip.can_go_on else None
+    odd = [one for one in (long, dust) if one is not None and chip.leave_out(one)]
     if chip.can_go_on:
         _leave_out_dead_zones(chip)
     if chip.can_go_on:
-        bright = rims.bright_rims(chip.targets, chip.used, chip.cluster_size)
-        if np.count_nonzero(bright) and (count := chip.leave_out(bright)):
-            chip.flags.append(flags.rims(count))
+        odd += _leave_out_rims(chip)
     work.report(0.3)
-    leaking = _leave_out_local_leaks(chip, dust) if chip.can_go_on else None
+    if chip.can_go_on:
+        odd += _leave_out_local_leaks(chip, has_dust=long is not None or dust is not None)
+    leaking, merged = _sort_out(chip, np.logical_or.reduce(odd)) if odd else (None, 0)
     if chip.can_go_on:
         empty = spots.bubbles(chip.data, chip.used, chip.cluster_size)
         if empty is not None and (count := chip.leave_out(grown(empty))):
@@ -90,9 +98,7 @@ def screen(
 
     data, used, found = chip.data, chip.used, chip.flags
     has_dead_zones = any(flag.code == "dead_zones" for flag in found)
-    size, own_rate = chip.cluster_size, highest_own_rate(data, chip.seen)
-    if own_rate > chip.rate:
-        size = cluster_size(data.grid, own_rate)
+    size = chip.clump_size
     score, variance = loading.unevenness(chip.targets, used, size)
     if score > tuning.SCORE_FOR_LOCAL_BASELINE or has_dead_zones:
         data = replace(data, local=True)
@@ -109,12 +115,12 @@ def screen(
     if line := loading.streak(chip.targets, used, size):
         found.append(flags.streaks(*line))
     if used is not valid:  # the margins that were left out still leak into the wells beside them
-        data = replace(data, live=BitGrid(lattice, grown(grown(used)) & valid))
+        data = replace(data, merged=merged, live=BitGrid(lattice, grown(grown(used)) & valid))
     return Screening(used, data, found, leaking, chip.seen)
 
 
 def _leave_out_dead_zones(chip: _Remaining) -> None:
-    before, dead = chip.used, patches.dead_zones(chip.targets, chip.used, chip.cluster_size)
+    before, dead = chip.used, patches.dead_zones(chip.targets, chip.used, chip.clump_size)
     if dead is None:
         return
     strays = np.count_nonzero(dead & chip.targets[0])
@@ -126,6 +132,30 @@ def _leave_out_dead_zones(chip: _Remaining) -> None:
         chip.use(before)
     else:
         chip.flags.append(flags.dead_zones(count))
+
+
+def _leave_out_rims(chip: _Remaining) -> list[Mask]:
+    """A rim whose wells agree with each other is a leaking seal, and is given back."""
+    bright = rims.bright_rims(chip.targets, chip.used, chip.cluster_size)
+    if not np.count_nonzero(bright):
+        return []
+    channels, rim = chip.data.channels, chip_data(chip.lattice, chip.positive, bright)
+    if not (count := chip.leave_out(bright)):
+        return []
+    if (rim.all_positives[channels] > tuning.FLOODED_SHARE * count).all() or _agrees(rim):
+        return [bright]
+    chip.flags.append(flags.rims(count))
+    return []
+
+
+def _agrees(rim: ChipData) -> bool:
+    """Against nearby wells too, since a rim may be brighter on one side. But long clusters reach
+    those, so that takes less."""
+    if not rim.can_tell:
+        return False
+    overall, nearby = (rough_scores(rim, nearby).sum(axis=1) for nearby in (False, True))
+    needed = tuning.LEAKING_RIM_SCORE * overall[1] ** 0.5
+    return bool(overall[0] > needed and nearby[0] > needed / 3)
 
 
 def _leave_out_regions(chip: _Remaining) -> Mask:
@@ -163,36 +193,26 @@ def _leave_out_a_rectangle(chip: _Remaining) -> Mask | None:
     return region
 
 
-def _leave_out_local_leaks(chip: _Remaining, dust: Mask | None) -> Labels | None:
-    """Leave out specks and leaking regions, and give the regions."""
+def _leave_out_local_leaks(chip: _Remaining, has_dust: bool) -> list[Mask]:
+    """Specks and leaking regions alike, which are sorted later."""
     before = chip.used
-    if dust is not None:
-        chip.leave_out(dust)
-    clumps = None
-    if chip.can_go_on:
-        clumps = odd_clumps(chip.data, chip.seen, chip.used, chip.rate, dust is not None)
-    if clumps:
-        chip.leave_out(clumps.odd)
+    if (clumps := odd_clumps(chip.data, chip.seen, chip.used, chip.rate, has_dust)) is not None:
+        chip.leave_out(clumps)
     for _ in range(3):  # each spot left out lowers the rate that the next must stand out from
         solid = spots.solid_spots(chip.data, chip.used, chip.rate) if chip.can_go_on else None
         if solid is None or not chip.leave_out(solid):
             break
     regions = _leave_out_regions(chip)
-    if chip.used is before:
-        return None
+    return [] if chip.used is before else [before & ~chip.used | regions & ~chip.valid]
 
-    odd = before & ~chip.used | regions
-    labels, seeded = labelled(odd), before & ~clumps.unseeded if clumps else before
-    sizes = np.bincount(labels[odd & seeded], minlength=labels.max() + 1)
-    # Among several specks, two may well touch.
-    is_dusty = np.count_nonzero(sizes[1:] <= tuning.LARGEST_SPECK) > max(2, len(sizes) / 2)
-    is_large = sizes > tuning.LARGEST_SPECK * (2 if is_dusty else 1)
-    specks = odd & before & ~is_large[labels]
-    # A patch's own wells are those within its outline, whatever they show.
-    outline = ~grown(grown(~grown(grown(is_large[labels]))))
-    chip.leave_out(grown(outline | specks))
+
+def _sort_out(chip: _Remaining, odd: Mask) -> tuple[Labels | None, int]:
+    """Flag the specks and leave out all margins. Give the regions, and `Sorted.merged`."""
+    before, shares = chip.used | odd & chip.valid, chip.data.all_positives / chip.data.grid.wells
+    specks, regions, merged = sort_patches(odd, before, chip.positive, shares)
+    chip.leave_out(grown(regions | specks))
     if specks.any():
         count, first = int(np.count_nonzero(specks)), divmod(int(specks.argmax()), specks.shape[1])
         most = max(tuning.MOST_IN_SPECKS * np.count_nonzero(before), 3 * tuning.LARGEST_SPECK)
         chip.flags.append(flags.SPOTS if count > most else flags.dust(count, *first))
-    return labelled(outline) * before if outline.any() else None
+    return labelled(regions) * before if regions.any() else None, merged

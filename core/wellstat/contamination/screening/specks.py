@@ -36,31 +36,39 @@ class _Census(NamedTuple):
     channel: Integers
     clumps: Floats  # (rows, sizes, 2): those without a loop of neighbours, and those with one
     trees: Floats  # (rows, sizes): the places for a cluster, times the chance that it shows this
-    by_chance: Floats  # what neighbours that agree without a leak add to the rate
+    by_chance: Floats  # (rows, sizes): what chance adds to the rate, for the next well to join
     degree: Floats
     loops: Floats  # (rows, sizes): the chance that a leak's cluster has a loop
 
 
-def find_specks(panels: Sequence[tuple[ChipData, Agreement]], has_dust: bool) -> dict[int, Specks]:
-    """By the panel's place. Where other dust was found, a hint is enough."""
+def find_specks(
+    panels: Sequence[tuple[ChipData, Agreement, Integers]], has_dust: bool
+) -> dict[int, Specks]:
+    """By the panel's place. Each comes with a number for each of its dyes, the same on all.
+
+    Where other dust was found, a hint is enough.
+    """
     rows = (
-        _census(place, seen, data.channels, max(grid.mean_degree, 2.0), grid.start, grid.end)
-        for place, (data, seen) in enumerate(panels)
+        _census(place, seen, dyes[data.channels], max(grid.mean_degree, 2.0), grid.start, grid.end)
+        for place, (data, seen, dyes) in enumerate(panels)
         for grid in [data.grid]
     )
     census = _Census(*map(np.concatenate, zip(*rows, strict=True)))
-    most = max(tuning.HANDFUL_OF_SPECKS, 2 * len(panels))
+    wells = sum(data.grid.wells for data, _, _ in panels)
+    most = max(tuning.HANDFUL_OF_SPECKS, int(tuning.MOST_IN_SPECKS * wells))
     sure, possible = np.zeros((2, *census.clumps.shape), bool)
-    channels = set(census.channel.tolist())
-    for channel in channels:
+    dyes = max(len(data.channels) for data, _, _ in panels)
+    for channel in set(census.channel.tolist()):
         # The dust of one channel is told from its own clumps, since it may spill too.
         used = (census.channel == channel) | (channel == _ALL)
         evidence, chance = _fit(census, used, channel, most)
         if len(panels) > 1 and evidence > tuning.HINT_OF_SPECKS:
             own = np.bincount(census.panel, (chance * census.clumps).sum(axis=(1, 2)))
-            used &= own[census.panel] <= tuning.MOST_SPECKS_IN_A_PANEL  # the others leak
+            sizes = np.array([data.grid.wells for data, _, _ in panels])[census.panel]
+            larger = np.maximum(sizes / tuning.LARGEST_SMALL_PANEL, 1)
+            used &= own[census.panel] <= tuning.MOST_SPECKS_IN_A_PANEL * larger
             evidence, chance = _fit(census, used, channel, most)
-        evidence -= math.log(len(channels))  # each is one more try
+        evidence -= math.log(dyes + (dyes > 1))  # each pattern is one more try
         evidence += has_dust * (tuning.EVIDENCE_OF_SPECKS - tuning.HINT_OF_SPECKS)
         suspects = chance > tuning.CHANCE_OF_POSSIBLE_SPECK
         if evidence > tuning.HINT_OF_SPECKS and census.clumps[suspects].sum() <= most:
@@ -69,7 +77,7 @@ def find_specks(panels: Sequence[tuple[ChipData, Agreement]], has_dust: bool) ->
 
     found = {}
     for place in set(census.panel[possible.any(axis=(1, 2))].tolist()):
-        (data, seen), own = panels[place], census.panel == place
+        (data, seen, _), own = panels[place], census.panel == place
         found[place] = _located(data, seen, census.pattern[own], sure[own], possible[own])
     return found
 
@@ -103,23 +111,31 @@ def _census(
     seeds -= every[:, 1, 0]
 
     patterns = np.append(1 << np.arange(count), (1 << count) - 1)[: count + (count > 1)]
-    is_rare = seen.wells[patterns] < tuning.RARE_ENOUGH_FOR_SPECKS * total
+    showing = [seen.wells[np.arange(len(seeds)) & one == one].sum() for one in patterns]
+    is_rare = np.array(showing) < tuning.RARE_ENOUGH_FOR_SPECKS * total
     patterns, channels = patterns[is_rare], np.append(channels, _ALL)[: len(is_rare)][is_rare]
-    clumps, by_chance = every[patterns], seen.wells[patterns] / total / 2
-    trees = np.empty((len(patterns), len(_SIZES)))
+    shape = len(patterns), len(_SIZES)
+    # Neighbours that agree by chance were both seeded.
+    seeds += degree / 2 * seen.wells**2 / total
+    clumps, trees, by_chance = every[patterns], np.empty(shape), np.zeros(shape)
     for row, pattern in enumerate(patterns):
-        is_mixed, shows = channels[row] == _ALL, np.ones(len(_SIZES))
-        # Neighbours that agree by chance count as one seed of their own pattern, but of no other.
-        seeded = seeds + is_mixed * degree / 2 * seen.wells**2 / total
+        share, shows = seen.wells[pattern] / total, np.ones(len(_SIZES))
         for channel in range(count):
-            share = seeded[np.arange(len(seeds)) >> channel & 1 == 1].sum() / total
-            shows *= 1 - (1 - share) ** _SIZES if pattern >> channel & 1 else (1 - share) ** _SIZES
-        if is_mixed:  # linked targets share more wells than their own shares would give
+            seeded = seeds[np.arange(len(seeds)) >> channel & 1 == 1].sum() / total
+            blank = max(1 - seeded, 0) ** _SIZES
+            shows *= 1 - blank if pattern >> channel & 1 else blank
+        if channels[row] == _ALL:
+            # Linked targets share more wells than their own shares would give. So lone wells with
+            # every channel set the scale, and are never taken for dust.
             shows = np.maximum(shows, _SIZES * clumps[row, 0, 0] / total)
-            clumps[row, 0, 0] = shows[0] = 0
-        trees[row] = total * _trees(degree) * shows
+        by_chance[row, :-1] = share * shows[:-1] / (shows[1:] + 1e-300)
+        around = degree * (1 + tuning.BORDER_BY_WELL * (_SIZES - 1))
+        trees[row] = total * _trees(degree) * shows * (1 - share) ** around
+        if channels[row] == _ALL:
+            clumps[row, 0, 0] = trees[row, 0] = 0
 
     chance = tuning.HEXAGONAL_LOOP_CHANCE if hexagonal else tuning.SQUARE_LOOP_CHANCE
+    by_chance[:, 1:] *= 1 - chance  # wells with a loop have several trees, but agree only once
     panels, degrees = np.full(len(patterns), panel), np.full(len(patterns), float(degree))
     loops: Floats = np.outer(
         np.ones(len(patterns)), 1 - (1 - chance) ** np.maximum(_SIZES - 3 + hexagonal, 0)
@@ -143,16 +159,18 @@ def _fit(census: _Census, used: Mask, channel: int, most: int) -> tuple[float, F
     kinds = np.argwhere(census.clumps * used.reshape(-1, 1, 1))
     by_leaks, of_dust = np.empty((len(_RATES), len(kinds))), np.zeros(len(kinds))
     likelihood, expected = np.zeros(len(_RATES)), np.empty(census.trees.shape)
+    larger = np.zeros(len(_RATES))  # the clumps of three or more to expect, of that pattern
     dusty = (used & (census.channel == channel)).sum()
     for step, rate in enumerate(_RATES):
         for row in np.flatnonzero(used):
-            joins = rate + census.by_chance[row]
-            term = (1 - joins) ** census.degree[row]  # all of a lone well's walls are shut
-            growth = term * joins / (1 - joins) ** 2
+            term = (1 - rate) ** census.degree[row]  # all of a lone well's walls are shut
+            shut = term / (1 - rate) ** 2
             for index in range(len(_SIZES)):
                 expected[row, index] = term * census.trees[row, index]
                 likelihood[step] -= expected[row, index]
-                term *= growth
+                term *= shut * (rate + census.by_chance[row, index])
+            if census.channel[row] == channel:
+                larger[step] += expected[row, 2:].sum()
         for kind, (row, index, has_loop) in enumerate(kinds):
             loop = census.loops[row, index]
             by_leaks[step, kind] = expected[row, index] * (loop if has_loop else 1 - loop) + 1e-300
@@ -162,17 +180,20 @@ def _fit(census: _Census, used: Mask, channel: int, most: int) -> tuple[float, F
     counts = np.array([census.clumps[row, index, has_loop] for row, index, has_loop in kinds])
 
     likelihood += (np.log(by_leaks) * counts).sum(axis=1)
+    # The law of trees is rough, and among many clumps its errors would pass for dust.
+    by_leaks *= (1 + tuning.ROUGH_TREES * larger / (larger + tuning.MANY_CLUMPS)).reshape(-1, 1)
     best, best_step, best_specks, specks = -np.inf, 0, 0, 1
     while specks <= most:
         with_dust = (
             likelihood + (np.log1p(specks * of_dust / by_leaks) * counts).sum(axis=1) - specks
         )
-        with_dust = with_dust[_RATES < tuning.HIGHEST_RATE_WITH_SPECKS]
         if with_dust.max() <= best:
             break
         best, best_step, best_specks = with_dust.max(), with_dust.argmax(), specks
         specks += (specks + 1) // 2
     chance = np.zeros_like(census.clumps)
+    if _RATES[best_step] > tuning.HIGHEST_RATE_WITH_SPECKS:
+        return -np.inf, chance
     for kind, (row, index, has_loop) in enumerate(kinds):
         dust = best_specks * of_dust[kind]
         chance[row, index, has_loop] = dust / (dust + by_leaks[best_step, kind])
