@@ -30,7 +30,7 @@ class Screening(NamedTuple):
     data: ChipData
     flags: list[Flag]
     leaking: Labels | None = None  # the wells of each region, which are not among the used ones
-    seen: Agreement | None = None  # None where the wells cannot tell a leak
+    seen: Agreement | None = None  # None where specks could not be told from leaks
 
 
 class _Remaining:
@@ -116,7 +116,8 @@ def screen(
         found.append(flags.streaks(*line))
     if used is not valid:  # the margins that were left out still leak into the wells beside them
         data = replace(data, merged=merged, live=BitGrid(lattice, grown(grown(used)) & valid))
-    return Screening(used, data, found, leaking, chip.seen)
+    may_show_specks = chip.rate < tuning.LARGE_CLUSTERS * data.grid.critical_rate
+    return Screening(used, data, found, leaking, chip.seen if may_show_specks else None)
 
 
 def _leave_out_dead_zones(chip: _Remaining) -> None:

@@ -71,7 +71,8 @@ def find_specks(
         evidence -= math.log(dyes + (dyes > 1))  # each pattern is one more try
         evidence += has_dust * (tuning.EVIDENCE_OF_SPECKS - tuning.HINT_OF_SPECKS)
         suspects = chance > tuning.CHANCE_OF_POSSIBLE_SPECK
-        if evidence > tuning.HINT_OF_SPECKS and census.clumps[suspects].sum() <= most:
+        count, of_dust = census.clumps[suspects].sum(), (chance * census.clumps)[suspects].sum()
+        if evidence > tuning.HINT_OF_SPECKS and count <= min(most, 2 * of_dust):
             possible |= suspects
             sure |= (chance > 0.5) & (evidence > tuning.EVIDENCE_OF_SPECKS)
 
