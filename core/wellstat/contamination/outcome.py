@@ -74,9 +74,8 @@ def _contamination(
     """`rate` is that of the used wells."""
     data, walls = analysis.data, 0
     if data and analysis.leaking is not None:
-        walls = BitGrid(
-            data.grid.lattice, analysis.used | grown(analysis.leaking > 0) & analysis.valid
-        ).wall_count
+        with_regions = analysis.used | grown(analysis.leaking > 0) & analysis.valid
+        walls = BitGrid(data.grid.lattice, with_regions).wall_count
     found = contamination_of(
         rate,
         analysis.p_value,

@@ -45,7 +45,8 @@ class Contamination(Model):
     correction_rate: Estimate | None = Field(
         None,
         description="The rate that the concentrations are corrected for, where that is not "
-        "`rate`: the plate's, or that of the wells outside the `regions`.",
+        "`rate`: the plate's, that of the wells outside the `regions`, or that of the walls that "
+        "pass at least two channels.",
     )
 
 

@@ -116,9 +116,8 @@ def _with_an_extra(fit: _Attempt) -> tuple[list[ChipData], bool] | None:
     if max(for_bubbles + is_faint * tuning.SHORT_OF_SHOWN, for_spill) < -tuning.SHORT_OF_SHOWN:
         return None
     if for_bubbles > for_spill or for_spill < -tuning.SHORT_OF_SHOWN:
-        return [
-            replace(data, bubbles=True) for data in fit.datasets
-        ], fit.left.beyond_for_bubbles > 0
+        with_bubbles = [replace(data, bubbles=True) for data in fit.datasets]
+        return with_bubbles, fit.left.beyond_for_bubbles > 0
     return _with_spill(fit.datasets), fit.left.beyond_for_spill > 0
 
 
