@@ -115,7 +115,7 @@ def print_fits(client):
     def post(request):
         path, body = request
         job = client.post(path, content=body, headers=responsiveness.JSON | responsiveness.WAIT)
-        assert job.json()["status"] == "succeeded", job.text
+        assert b'"status":"succeeded"' in job.content, job.text  # parsing is the client's time
         return job.headers["location"]
 
     def timed(chips):

@@ -19,7 +19,7 @@ def run_worker(settings: Settings) -> None:
     check_permissions(settings)
     load_kernels()  # before forking: the children share the code, and restart in a moment
     gc.freeze()
-    gc.set_threshold(20_000)  # a plate makes many objects; each job ends with a collection
+    gc.set_threshold(500_000)  # a plate makes many objects; each job ends with a collection
     lanes: list[Lane] = ["quick" for _ in range(settings.cores)]
     lanes += ["long"] * (max(1, settings.cores // 2) + 1)  # so that one job cannot fill the lane
     busy = mmap.mmap(-1, len(lanes))

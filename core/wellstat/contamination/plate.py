@@ -3,8 +3,6 @@
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import TypeVar
 
-import numpy as np
-
 from wellstat.chip import MAX_PANELS, Chip
 from wellstat.contamination import tuning
 from wellstat.contamination.analysis import Analysis, analysed, dusted, rivals_of, screened
@@ -133,15 +131,16 @@ class _Plate:
         names, work = list(names), self._stage(share)
         # Small panels spend their time in Python, where threads only get in each other's way.
         large = sum(self.chips[name].calls.size for name in names) > _CALLS_FOR_THREADS * len(names)
-        done = np.zeros(len(names))
+        done, total = [0.0] * len(names), 0.0
 
         def lanes() -> int:
             return min(work.threads(), len(names)) if large else 1
 
         def one(index: int) -> Outcome:
             def report(share: float) -> None:
-                done[index] = share
-                work.report(done.sum() / len(done))
+                nonlocal total
+                total, done[index] = total + share - done[index], share
+                work.report(total / len(done))
 
             own = Work(report, lambda: max(work.threads() // lanes(), 1) if large else 1)
             try:

@@ -382,3 +382,13 @@ def test_partial_leaks_are_corrected_for_in_full_whatever_empty_channels_there_a
     stray[0, 50, 50] = stray[1, 120, 70] = 1
     wider = fit_chip(Chip(chip.lattice, tuple("ABCDE"), np.vstack([chip.calls, stray])))
     assert wider.contamination.rate.estimate == pytest.approx(leaks.rate.estimate, rel=0.15)
+
+
+def test_the_bright_rims_of_a_chip_that_leaks_everywhere_are_no_regions():
+    found = study(Case("", USUAL, 0.1, LARGE, artefact="rims"), 8)
+    assert (found["flags"]["rim_positives"], found["flags"]["local_leak"]) == (8, 0)
+
+
+@pytest.mark.slow
+def test_a_rough_fit_with_spill_never_meets_a_negative_variance():
+    assert study(Case("", USUAL, 0, LARGE, artefact="spill to one side"), 200)["told"] == 1

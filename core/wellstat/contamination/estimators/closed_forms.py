@@ -79,7 +79,7 @@ def pattern_frequencies(data: ChipData, rate: float, seeding: Floats) -> Floats:
 
 def weighting_rate(grid: BitGrid, rate: float) -> float:
     """Weights for a rate too small to detect would only give a moment a heavy tail."""
-    return float(min(max(rate, grid.wall_count**-0.5), tuning.HEAVIEST_WEIGHTING_RATE))
+    return float(min(max(rate, max(grid.wall_count, 1) ** -0.5), tuning.HEAVIEST_WEIGHTING_RATE))
 
 
 def cluster_odds(data: ChipData, seeding: Floats) -> tuple[Floats, Floats]:

@@ -28,7 +28,8 @@ class SimulatedMoments(NamedTuple):
 
     @property
     def variance(self) -> Floats:
-        return self.covariance.diagonal(axis1=-2, axis2=-1)
+        # From few runs, the covariance of blocks can make that of a difference come out below 0.
+        return np.asarray(np.abs(self.covariance.diagonal(axis1=-2, axis2=-1)))
 
     def panel(self, index: int) -> "SimulatedMoments":
         gap, covariance, third = self.gap[:, index], self.covariance[:, index], self.third[:, index]

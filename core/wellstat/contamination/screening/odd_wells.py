@@ -4,7 +4,7 @@ import numpy as np
 
 from wellstat.contamination import flags, tuning
 from wellstat.contamination.estimators.data import ChipData, chip_data
-from wellstat.contamination.estimators.rough import plausible_rate, rough_scores
+from wellstat.contamination.estimators.rough import plausible_rate, rough_condition, rough_scores
 from wellstat.contamination.lattice.bitgrid import Mask
 from wellstat.contamination.lattice.tiles import Labels, grown, labelled
 from wellstat.contamination.screening import rims, spots
@@ -22,16 +22,18 @@ def leave_out_rims(chip: Remaining) -> list[Mask]:
     channels, rim = chip.data.channels, chip_data(chip.lattice, chip.positive, bright)
     if not (count := chip.leave_out(bright)):
         return []
-    if (rim.all_positives[channels] > tuning.FLOODED_SHARE * count).all() or _agrees(rim):
+    if (rim.all_positives[channels] > tuning.FLOODED_SHARE * count).all() or _leaks(rim, chip.rate):
         return [bright]
     chip.flags.append(flags.rims(count))
     return []
 
 
-def _agrees(rim: ChipData) -> bool:
-    """Against nearby wells too, since a rim may be brighter on one side. But long clusters reach
-    those, so that takes less."""
+def _leaks(rim: ChipData, elsewhere: float) -> bool:
+    """Its neighbours must agree more than nearby wells too, since a rim may be brighter on one
+    side. But long clusters reach those wells, so that takes less."""
     if not rim.can_tell:
+        return False
+    if rough_condition([rim], rim.grid.critical_rate).estimate() < tuning.REGION_RATIO * elsewhere:
         return False
     overall, nearby = (rough_scores(rim, nearby).sum(axis=1) for nearby in (False, True))
     needed = tuning.LEAKING_RIM_SCORE * overall[1] ** 0.5
