@@ -139,11 +139,14 @@ def _is_worth_having(richer: _Attempt, fit: _Attempt, level: float) -> bool:
 
 
 def _is_implausible(richer: _Attempt, fit: _Attempt, level: float) -> bool:
-    """Spill hardly shows on a full chip, so where chance suggests it, it suggests a great deal."""
-    spill = [one.estimate for extra, one in extras_of(richer.solution, level).items() if extra]
+    """Spill hardly shows on a full chip. Where chance suggests it there, the fit finds a great
+    deal of it, or cannot say how much."""
+    spill = [one for extra, one in extras_of(richer.solution, level).items() if extra != BUBBLES]
     is_new = richer.datasets[0].bubbles == fit.datasets[0].bubbles
-    is_clear = fit.left.beyond_for_spill > tuning.SHORT_OF_SHOWN
-    return is_new and not is_clear and max(spill) > tuning.PLAUSIBLE_SPILL
+    if not is_new or fit.left.beyond_for_spill > tuning.SHORT_OF_SHOWN:
+        return False
+    is_large = any(one.estimate > tuning.PLAUSIBLE_SPILL for one in spill)
+    return is_large or not any(one.low for one in spill)
 
 
 def _checked(

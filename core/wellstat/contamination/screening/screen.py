@@ -75,8 +75,10 @@ def screen(
         found.append(flags.streaks(*line))
     if used is not valid:  # the margins that were left out still leak into the wells beside them
         data = replace(data, merged=merged, live=BitGrid(lattice, grown(grown(used)) & valid))
-    may_show_specks = chip.rate < tuning.LARGE_CLUSTERS * data.grid.critical_rate
-    return Screening(used, data, found, leaking, chip.seen if may_show_specks else None)
+    # On a small panel, one speck can be the whole of a high rate.
+    hides_specks = chip.rate > tuning.LARGE_CLUSTERS * data.grid.critical_rate
+    hides_specks &= data.telling_wells > tuning.LARGEST_SMALL_PANEL
+    return Screening(used, data, found, leaking, None if hides_specks else chip.seen)
 
 
 def _leave_out_dead_zones(chip: Remaining) -> None:
