@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from wellstat.chip import POSITIVE, Chip
+from wellstat.chip import MAX_CHANNELS, POSITIVE, Chip
 from wellstat.contamination import flags, tuning
 from wellstat.contamination.diagnostics.partial_leaks import Passing
 from wellstat.contamination.estimators.data import FEWEST_TELLING_WELLS, ChipData, chip_data
 from wellstat.contamination.estimators.estimates import Solution
-from wellstat.contamination.lattice.bitgrid import Mask
+from wellstat.contamination.lattice.bitgrid import Integers, Mask
 from wellstat.contamination.lattice.tiles import Labels, grown
 from wellstat.contamination.local_leaks import regions_of
 from wellstat.contamination.options import FitOptions
@@ -64,13 +64,22 @@ def screened(chip: Chip, work: Work, dust: Mask | None = None) -> Analysis:
     return Analysis(valid, used, found, data, leaking, seen)
 
 
+def dye_numbers(chips: Mapping[str, Chip]) -> dict[str, Integers]:
+    """For each panel, the place of each of its channels among those of all panels."""
+    every, numbers = sorted({one for chip in chips.values() for one in chip.channels}), {}
+    for name, chip in chips.items():
+        # With more names than channels, they are those of targets, and tell nothing of the dyes.
+        known = every if len(every) <= MAX_CHANNELS else sorted(chip.channels)
+        numbers[name] = np.array([known.index(channel) for channel in chip.channels])
+    return numbers
+
+
 def dusted(chips: Mapping[str, Chip], analyses: Mapping[str, Analysis]) -> dict[str, Analysis]:
     """Screened panels, with the specks that they show together left out, or marked as possible."""
     found = dict(analyses)
-    dyes = sorted({dye for chip in chips.values() for dye in chip.channels})
-    numbers = {dye: number for number, dye in enumerate(dyes)}
+    dyes = dye_numbers(chips)
     panels = {
-        name: (one.data, one.seen, np.array([numbers[dye] for dye in chips[name].channels]))
+        name: (one.data, one.seen, dyes[name])
         for name, one in found.items()
         if one.data and one.seen
     }

@@ -15,7 +15,7 @@ from wellstat.contamination.diagnostics.spatial import used_wells
 from wellstat.contamination.estimators.data import chip_data
 from wellstat.contamination.fit import fit_chip
 from wellstat.contamination.options import FitOptions
-from wellstat.contamination.screening import clumps, specks
+from wellstat.contamination.screening import census, clumps
 from wellstat.contamination.screening.agreement import agreement_of
 
 SURE, LARGE = FitOptions(level=0.999), (150, 150)
@@ -138,7 +138,7 @@ def test_dust_on_a_leaking_chip_does_not_raise_its_rate():
 @pytest.mark.parametrize("degree", [4, 6])
 def test_the_count_of_trees_is_the_lattices_own_for_small_clusters(degree):
     fixed_trees = {4: [1, 2, 6, 22], 6: [1, 3, 15]}[degree]
-    assert specks._trees(float(degree))[: len(fixed_trees)] == pytest.approx(fixed_trees)
+    assert census._trees(float(degree))[: len(fixed_trees)] == pytest.approx(fixed_trees)
 
 
 @pytest.mark.slow

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wellstat.chip import MAX_CHANNELS, Chip
+from wellstat.chip import Chip
 from wellstat.contamination import tuning
-from wellstat.contamination.analysis import Analysis
+from wellstat.contamination.analysis import Analysis, dye_numbers
 from wellstat.contamination.estimators.data import ChipData
 from wellstat.contamination.estimators.moment_condition import MomentCondition, normal_score
 from wellstat.contamination.estimators.moments import DIRECTIONS, EXTRAS, LEAK
@@ -85,11 +85,9 @@ def pool_panels(
 
 def _models(chips: Mapping[str, Chip], datasets: Mapping[str, ChipData]) -> list[ChipData]:
     """Each panel keeps its own links and loading. Spill, bubbles and directions are the plate's."""
-    every, models = sorted({one for name in datasets for one in chips[name].channels}), []
-    for name, data in datasets.items():
-        # With more names than channels, they are those of targets, and tell nothing of the dyes.
-        known = every if len(every) <= MAX_CHANNELS else sorted(chips[name].channels)
-        places = np.array([known.index(channel) for channel in chips[name].channels])
-        # Uneven loading that no panel shows by itself would add up over many.
-        models.append(data.plain(local=data.local or len(datasets) > 1, plate_channels=places))
-    return models
+    dyes = dye_numbers({name: chips[name] for name in datasets})
+    # Uneven loading that no panel shows by itself would add up over many.
+    return [
+        data.plain(local=data.local or len(datasets) > 1, plate_channels=dyes[name])
+        for name, data in datasets.items()
+    ]
