@@ -60,6 +60,7 @@ EVIDENCE_OF_SPECKS, HINT_OF_SPECKS = 5.0, 1.0
 # The share of specks with 1, 2, ... wells. It favours small ones, since large ones show anyway.
 SIZES_OF_SPECKS = (0, 0.1, 0.3, 0.2, 0.15, 0.1, 0.05, 0.03, 0.02, *[0.01] * 5)
 HIGHEST_RATE_WITH_SPECKS = 0.05  # above it, leaks give large clumps freely
+MORE_FOR_SEVERAL_DYES = 1.3  # added to the second: dust in all of them shows plainly, if at all
 CHANCE_OF_POSSIBLE_SPECK = 0.15  # lower than even, as these only widen the interval
 NEGLIGIBLE_DUST = 0.4  # of the interval's reach; clumps that move its limit less get no flag
 RARE_ENOUGH_FOR_SPECKS = 0.1  # of the wells; a commoner pattern gives many clumps by chance

@@ -199,7 +199,7 @@ def test_a_plate_with_spill_may_have_a_speck_too():
 
 def test_dust_is_pooled_by_the_channels_name():
     panels = {str(n): chip_of((0.02, 0.03), 0, n, shape=(28, 28)) for n in range(16)}
-    for chip in list(panels.values())[:10]:
+    for chip in panels.values():
         chip.calls[0, 10, 10:12] = chip.calls[0, 11, 11] = 1
     turned = {
         n: Chip(c.lattice, ("B", "A"), c.calls[::-1]) for n, c in panels.items() if int(n) % 2

@@ -46,6 +46,7 @@ def find_specks(
     most = max(tuning.HANDFUL_OF_SPECKS, int(tuning.MOST_IN_SPECKS * wells))
     sure, possible = np.zeros((2, *census.clumps.shape), bool)
     tries = max(len(data.channels) for data, _, _ in panels)
+    hint = tuning.HINT_OF_SPECKS + (tries > 1) * tuning.MORE_FOR_SEVERAL_DYES
     for channel in set(census.channel.tolist()):
         # The dust of one channel is told from its own clumps, since it may spill too.
         used = (census.channel == channel) | (channel == ALL)
@@ -60,8 +61,7 @@ def find_specks(
         evidence -= math.log(tries + (tries > 1))  # each pattern is one more try
         evidence += has_dust * (tuning.EVIDENCE_OF_SPECKS - tuning.HINT_OF_SPECKS)
         suspects = chance > tuning.CHANCE_OF_POSSIBLE_SPECK
-        count, of_dust = census.clumps[suspects].sum(), (chance * census.clumps)[suspects].sum()
-        if evidence > tuning.HINT_OF_SPECKS and count <= min(most, 2 * of_dust):
+        if evidence > hint and census.clumps[suspects].sum() <= most:
             possible |= suspects
             sure |= (chance > 0.5) & (evidence > tuning.EVIDENCE_OF_SPECKS)
 
